@@ -1,0 +1,106 @@
+//! `reidd bench`: the speed of each network, on random weights and pixels.
+
+use crate::kernels::Isa;
+use crate::nn::{Graph, Network, Quantised, detector, mudeep};
+use anyhow::{Context, Result};
+use candle_core::{Device, Tensor};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use serde::Serialize;
+use std::io::Write;
+use std::time::Instant;
+
+#[derive(Clone, Copy, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+enum Subject {
+    Detector,
+    Embedder,
+    /// MuDeep as published, up to its saliency fusion
+    PaperTrunk,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(default_values = ["detector", "embedder"])]
+    networks: Vec<Subject>,
+    /// Time training too: a forward and a backward pass
+    #[arg(long)]
+    training: bool,
+    /// avx512-bf16, avx512, avx2 or portable [default: the fastest that this CPU has]
+    #[arg(long, value_parser = instruction_set)]
+    kernels: Option<Isa>,
+    /// Seconds for each timing
+    #[arg(long, default_value_t = 3)]
+    seconds: u16,
+    /// Print JSON, with each network's layers
+    #[arg(long)]
+    json: bool,
+}
+
+fn instruction_set(name: &str) -> Result<Isa> {
+    let names: Vec<_> = Isa::available().into_iter().map(Isa::name).collect();
+    Isa::available().into_iter().find(|isa| isa.name() == name).with_context(|| format!("this CPU has {}", names.join(", ")))
+}
+
+#[derive(Serialize)]
+struct Report {
+    network: Subject,
+    kernels: &'static str,
+    threads: usize,
+    batch: usize,
+    size: [usize; 2],
+    gmac: f64,
+    /// Images a second.
+    inference: f64,
+    training: Option<f64>,
+    graph: Graph,
+}
+
+/// Rounds a second, after one to warm up.
+fn rate(seconds: u16, round: impl Fn() -> Result<()>) -> Result<f64> {
+    round()?;
+    let (start, mut rounds) = (Instant::now(), 0.0);
+    while rounds == 0.0 || start.elapsed().as_secs() < seconds.into() {
+        round()?;
+        rounds += 1.0;
+    }
+    Ok(rounds / start.elapsed().as_secs_f64())
+}
+
+fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
+    let (isa, threads) = (arguments.kernels.unwrap_or_else(Isa::best), rayon::current_num_threads());
+    let (graph, size, batch) = match network {
+        Subject::Detector => (detector::graph(), [288, 512], threads),
+        Subject::Embedder => (mudeep::compact(), mudeep::CROP, threads.max(16)),
+        Subject::PaperTrunk => (mudeep::published_trunk(), [160, 64], threads.max(16)),
+    };
+    let mut rng = StdRng::seed_from_u64(0);
+    let floats = Network::new(graph.clone(), &Network::fresh_weights(&graph, &mut rng)?, &Device::Cpu, isa)?;
+    let pixels = (0..batch * size[0] * size[1] * 3).map(|_| rng.random::<u8>());
+    let images = Tensor::from_iter(pixels, &Device::Cpu)?.reshape((batch, size[0], size[1], 3))?;
+    let bytes = Quantised::new(graph.clone(), &floats.export(&[images.narrow(0, 0, 1)?])?, isa)?;
+
+    let inference = batch as f64 * rate(arguments.seconds, || Ok(images.apply_op1_no_bwd(&bytes).map(drop)?))?;
+    let step = || Ok(floats.forward(&images, true)?.backward().map(drop)?);
+    let training = arguments.training.then(|| rate(arguments.seconds, step)).transpose()?.map(|rate| batch as f64 * rate);
+    Ok(Report { network, kernels: isa.name(), threads, batch, size, gmac: graph.cost(size) as f64 / 1e9, inference, training, graph })
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    for &network in &arguments.networks {
+        let report = measure(network, arguments)?;
+        let line = if arguments.json {
+            serde_json::to_string(&report)?
+        } else {
+            let Report { kernels, threads, size: [height, width], gmac, inference, training, .. } = report;
+            let name = serde_json::to_value(network)?;
+            let training = training.map_or(String::new(), |rate| format!(", training {rate:.1}"));
+            format!(
+                "{}: {inference:.1} images a second{training} ({width} x {height}, {gmac:.2} GMAC, {kernels}, {threads} threads)",
+                name.as_str().unwrap_or_default()
+            )
+        };
+        writeln!(std::io::stdout(), "{line}")?;
+    }
+    Ok(())
+}

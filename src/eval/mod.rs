@@ -1,0 +1,4 @@
+//! How good a model is.
+
+pub mod detection;
+pub mod retrieval;

@@ -1,0 +1,49 @@
+//! Rank-n accuracy and mean average precision, under Market-1501's single-query protocol.
+
+use crate::data::people::Crop;
+use crate::domain::Descriptor;
+use crate::vision::{Embedder, Photo};
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use serde::Serialize;
+use std::fmt;
+
+/// Percentages.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Retrieval {
+    pub queries: usize,
+    pub rank_1: f32,
+    pub rank_5: f32,
+    pub rank_10: f32,
+    pub map: f32,
+}
+
+impl fmt::Display for Retrieval {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { queries, rank_1, rank_5, rank_10, map } = self;
+        write!(out, "rank-1 {rank_1:.1}, rank-5 {rank_5:.1}, rank-10 {rank_10:.1}, mAP {map:.1} ({queries} queries)")
+    }
+}
+
+pub fn embed_all<'a>(embedder: &Embedder, crops: &'a [Crop]) -> Result<Vec<(&'a Crop, Descriptor)>> {
+    crops.par_iter().map(|crop| Ok((crop, embedder.embed_whole(Photo::read(&crop.photo.path)?.picture())?))).collect()
+}
+
+/// A query's own image, and its person in its own camera, are left out of its gallery.
+pub fn score(queries: &[(&Crop, Descriptor)], gallery: &[(&Crop, Descriptor)]) -> Result<Retrieval> {
+    let ranks = queries.par_iter().filter_map(|(query, descriptor)| {
+        let matches = |crop: &Crop| crop.person.is_some() && crop.person == query.person;
+        let too_easy = |crop: &Crop| crop.photo.path == query.photo.path || crop.camera.is_some() && crop.camera == query.camera;
+        let fair = gallery.iter().filter(|(crop, _)| !(matches(crop) && too_easy(crop)));
+        let mut ranked: Vec<_> = fair.map(|(crop, other)| (descriptor.similarity(other), matches(crop))).collect();
+        ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        let hits: Vec<_> = (1..).zip(ranked).filter_map(|(rank, (_, right))| right.then_some(rank)).collect();
+        let precision: f32 = (1..).zip(&hits).map(|(found, &rank): (u32, &u32)| found as f32 / rank as f32).sum();
+        Some((*hits.first()?, precision / hits.len() as f32))
+    });
+    let ranks: Vec<_> = ranks.collect();
+    ensure!(!ranks.is_empty(), "no query's person is in the gallery, seen by another camera");
+    let percent = |total: f32| 100.0 * total / ranks.len() as f32;
+    let [rank_1, rank_5, rank_10] = [1, 5, 10].map(|n| percent(ranks.iter().filter(|(first, _)| *first <= n).count() as f32));
+    Ok(Retrieval { queries: ranks.len(), rank_1, rank_5, rank_10, map: percent(ranks.iter().map(|(_, precision)| precision).sum()) })
+}

@@ -1,0 +1,145 @@
+//! A trainable layer: convolution, normalisation, residual and ReLU, forwards and backwards.
+
+use super::direct::Direct;
+use super::geometry::ConvShape;
+use super::product::sum_shares;
+use super::simd::Isa;
+use super::winograd::Winograd;
+use rayon::prelude::*;
+
+pub const NORM_EPSILON: f32 = 1e-5;
+
+/// Pixels that one thread normalises at a time.
+const CHUNK: usize = 256;
+
+/// Parameters are `[depth + 2][filter]`: the weights, then a row of gains and a row of biases.
+#[derive(Clone, Copy)]
+pub struct FusedConv {
+    pub isa: Isa,
+    pub shape: ConvShape,
+    /// Standardise each filter's sums over the batch before the gain and bias.
+    pub batch_norm: bool,
+    pub relu: bool,
+}
+
+/// What the backward pass needs of the forward one.
+pub struct Saved {
+    sums: Vec<f32>,
+    pub mean: Vec<f32>,
+    pub variance: Vec<f32>,
+}
+
+pub struct Gradients {
+    pub input: Option<Vec<f32>>,
+    pub parameters: Vec<f32>,
+    pub residual: Vec<f32>,
+}
+
+impl FusedConv {
+    fn split(self, parameters: &[f32]) -> [&[f32]; 3] {
+        let (weights, affine) = parameters.split_at(self.shape.depth() * self.shape.filters);
+        [weights, &affine[..self.shape.filters], &affine[self.shape.filters..]]
+    }
+
+    /// For each filter, the means of `a` and of `a * b`.
+    fn moments(self, a: &[f32], b: &[f32]) -> (Vec<f32>, Vec<f32>) {
+        let filters = self.shape.filters;
+        let share = filters as f32 / a.len() as f32;
+        let mut first = sum_shares([a, b], [filters; 2], |a, b| {
+            let (mut total, mut part) = (vec![0.0; 2 * filters], vec![0.0; 2 * filters]);
+            // Summing in two levels keeps f32 accurate over a million pixels.
+            for (a, b) in a.chunks(CHUNK * filters).zip(b.chunks(CHUNK * filters)) {
+                let (plain, products) = part.split_at_mut(filters);
+                self.isa.vectorise(
+                    #[inline(always)]
+                    || {
+                        for (a, b) in a.chunks(filters).zip(b.chunks(filters)) {
+                            for (((plain, product), a), b) in plain.iter_mut().zip(&mut *products).zip(a).zip(b) {
+                                *plain += a;
+                                *product += a * b;
+                            }
+                        }
+                    },
+                );
+                total.iter_mut().zip(&mut part).for_each(|(total, part)| *total += std::mem::take(part) * share);
+            }
+            total
+        });
+        let second = first.split_off(filters);
+        (first, second)
+    }
+
+    /// `max(a * scale + b * other_scale + shift, floor)`, with factors for each filter.
+    fn combine(self, a: &[f32], b: &[f32], [scale, other_scale, shift]: [&[f32]; 3], floor: f32) -> Vec<f32> {
+        let (filters, mut out) = (self.shape.filters, vec![0.0; a.len()]);
+        let chunks = a.par_chunks(CHUNK * filters).zip(b.par_chunks(CHUNK * filters));
+        out.par_chunks_mut(CHUNK * filters).zip(chunks).for_each(|(out, (a, b))| {
+            self.isa.vectorise(
+                #[inline(always)]
+                || {
+                    for ((out, a), b) in out.chunks_mut(filters).zip(a.chunks(filters)).zip(b.chunks(filters)) {
+                        let factors = scale.iter().zip(other_scale).zip(shift);
+                        for (((out, a), b), ((scale, other), shift)) in out.iter_mut().zip(a).zip(b).zip(factors) {
+                            let value = a * scale + b * other + shift;
+                            *out = if value < floor { floor } else { value };
+                        }
+                    }
+                },
+            );
+        });
+        out
+    }
+
+    fn floor(self) -> f32 {
+        if self.relu { 0.0 } else { f32::NEG_INFINITY }
+    }
+
+    pub fn forward(self, images: &[f32], parameters: &[f32], residual: Option<&[f32]>) -> (Vec<f32>, Saved) {
+        let ([weights, gain, bias], filters) = (self.split(parameters), self.shape.filters);
+        let sums = match Winograd::new(self.isa, self.shape) {
+            Some(winograd) => winograd.forward(images, weights),
+            None => Direct::new(self.isa, self.shape).forward(images, weights),
+        };
+        let (mean, variance) = if self.batch_norm {
+            let (mean, squares) = self.moments(&sums, &sums);
+            let variance = squares.iter().zip(&mean).map(|(square, mean)| (square - mean * mean).max(0.0)).collect();
+            (mean, variance)
+        } else {
+            (vec![0.0; filters], vec![1.0 - NORM_EPSILON; filters])
+        };
+        let scale: Vec<_> = (0..filters).map(|f| gain[f] / (variance[f] + NORM_EPSILON).sqrt()).collect();
+        let shift: Vec<_> = (0..filters).map(|f| bias[f] - mean[f] * scale[f]).collect();
+        let presence = vec![f32::from(residual.is_some()); filters];
+        let out = self.combine(&sums, residual.unwrap_or(&sums), [&scale, &presence, &shift], self.floor());
+        (out, Saved { sums, mean, variance })
+    }
+
+    /// `slope` is the loss's gradient at `out`, which `forward` returned with `saved`.
+    pub fn backward(self, images: &[f32], parameters: &[f32], out: &[f32], saved: &Saved, slope: &[f32], to_input: bool) -> Gradients {
+        let ([weights, gain, _], filters, floor) = (self.split(parameters), self.shape.filters, self.floor());
+        let passed: Vec<_> = slope.iter().zip(out).map(|(&slope, &out)| if out > floor { slope } else { 0.0 }).collect();
+        let (mean_slope, mean_product) = self.moments(&passed, &saved.sums);
+        let count = (passed.len() / filters) as f32;
+
+        let [mut scale, mut from_sums, mut shift, mut gain_slope] = [(); 4].map(|()| vec![0.0; filters]);
+        for f in 0..filters {
+            let inverse = (saved.variance[f] + NORM_EPSILON).sqrt().recip();
+            let along_output = (mean_product[f] - saved.mean[f] * mean_slope[f]) * inverse;
+            gain_slope[f] = along_output * count;
+            scale[f] = gain[f] * inverse;
+            if self.batch_norm {
+                from_sums[f] = -scale[f] * along_output * inverse;
+                shift[f] = -scale[f] * mean_slope[f] - from_sums[f] * saved.mean[f];
+            }
+        }
+        let slope = self.combine(&passed, &saved.sums, [&scale, &from_sums, &shift], f32::NEG_INFINITY);
+
+        let direct = Direct::new(self.isa, self.shape);
+        let (input, mut parameters) = match Winograd::new(self.isa, self.shape) {
+            Some(fast) => (to_input.then(|| fast.input_gradient(&slope, weights)), fast.weight_gradient(images, &slope)),
+            None => (to_input.then(|| direct.input_gradient(&slope, weights)), direct.weight_gradient(images, &slope)),
+        };
+        parameters.extend(gain_slope.into_iter().chain(mean_slope.iter().map(|mean| mean * count)));
+        Gradients { input, parameters, residual: passed }
+    }
+}

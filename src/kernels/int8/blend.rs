@@ -1,0 +1,98 @@
+//! The byte layers that work channel by channel.
+
+use super::plane::Plane;
+use crate::kernels::simd::{Isa, Kernel, MAX_LANES, Simd};
+use crate::kernels::{Window, grid};
+
+/// One input of `blend`: for each output pixel, the weighted sum of a window of `plane`.
+pub struct Term<'a> {
+    pub plane: &'a Plane,
+    /// One for each channel, or `None` for ones.
+    pub weights: Option<&'a [f32]>,
+    /// Its mean is taken.
+    pub window: Window,
+    /// Each input pixel serves two output pixels both ways.
+    pub doubled: bool,
+}
+
+impl<'a> Term<'a> {
+    pub fn of(plane: &'a Plane) -> Self {
+        Self { plane, weights: None, window: Window::same(1, 1), doubled: false }
+    }
+}
+
+/// Writes the sum of `terms` to the channels of `out` from `first_channel`. This is mean pooling, saliency fusion,
+/// upsampling and one part of a concatenation.
+pub fn blend(isa: Isa, terms: &[Term], out: &mut Plane, first_channel: usize) {
+    isa.run(Blend { terms, out, first_channel });
+}
+
+struct Blend<'a> {
+    terms: &'a [Term<'a>],
+    out: &'a mut Plane,
+    first_channel: usize,
+}
+
+/// Stores the lanes that `bytes` has room for.
+#[inline(always)]
+pub(super) fn store_some<S: Simd>(simd: S, floats: S::V, bytes: &mut [u8]) {
+    if bytes.len() >= S::LANES {
+        simd.store_bytes(floats, bytes);
+    } else {
+        let mut lanes = [0; MAX_LANES];
+        simd.store_bytes(floats, &mut lanes);
+        bytes.copy_from_slice(&lanes[..bytes.len()]);
+    }
+}
+
+impl Kernel for Blend<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { terms, out, first_channel } = self;
+        let channels = terms[0].plane.extent().channels;
+        let pitch = channels.next_multiple_of(S::LANES);
+        let (mut factors, mut offsets) = (vec![0.0; terms.len() * pitch], vec![f32::from(out.scale.zero); pitch]);
+        let mut taps = Vec::new();
+        for (index, (term, factors)) in terms.iter().zip(factors.chunks_mut(pitch)).enumerate() {
+            for channel in 0..channels {
+                let factor = term.weights.map_or(1.0, |weights| weights[channel]) * term.plane.scale.step / out.scale.step;
+                offsets[channel] -= factor * f32::from(term.plane.scale.zero);
+                factors[channel] = factor / term.window.taps() as f32;
+            }
+            taps.extend(grid(term.window.size).map(|(y, x)| (index, term.plane.at(y, x) - term.plane.at(0, 0))));
+        }
+        let mut sources: Vec<(&[u8], &[f32])> = Vec::with_capacity(taps.len());
+        for (y, x) in out.extent().positions() {
+            sources.clear();
+            for &(index, tap) in &taps {
+                let Term { plane, window, doubled, .. } = terms[index];
+                let (y, x) = if doubled { (y / 2, x / 2) } else { (y * window.stride[0], x * window.stride[1]) };
+                sources.push((&plane.bytes()[plane.at_padded(y, x, window.padding) + tap..], &factors[index * pitch..]));
+            }
+            let start = out.at(y, x) + first_channel;
+            let pixel = &mut out.bytes_mut()[start..][..channels];
+            for channel in (0..channels).step_by(S::LANES) {
+                let mut sum = simd.load(&offsets[channel..]);
+                for (bytes, factors) in &sources {
+                    sum = simd.add(sum, simd.mul(simd.load_bytes(&bytes[channel..]), simd.load(&factors[channel..])));
+                }
+                store_some(simd, sum, &mut pixel[channel..]);
+            }
+        }
+    }
+}
+
+/// `out` must have the scale of `input`.
+pub fn max_pool(input: &Plane, window: Window, out: &mut Plane) {
+    let channels = input.extent().channels;
+    for (y, x) in out.extent().positions() {
+        let start = out.at(y, x);
+        let pixel = &mut out.bytes_mut()[start..][..channels];
+        pixel.fill(0);
+        for (y, x) in window.covered(input.extent(), y, x) {
+            pixel.iter_mut().zip(input.pixel(y, x)).for_each(|(most, &byte)| *most = byte.max(*most));
+        }
+    }
+}

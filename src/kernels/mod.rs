@@ -1,0 +1,22 @@
+//! Convolution, pooling and their gradients on NHWC images. All `unsafe` code and device conditionals live here.
+
+#![allow(unsafe_code)]
+
+mod conv;
+mod direct;
+mod geometry;
+pub mod int8;
+pub mod ops;
+mod pool;
+mod product;
+mod simd;
+mod stock;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod winograd;
+
+pub use conv::NORM_EPSILON;
+pub use geometry::{Extent, Window, grid};
+pub use pool::Reduce;
+pub use simd::Isa;

@@ -1,0 +1,83 @@
+//! Max and mean pooling in f32, and their gradients.
+
+use super::geometry::{Extent, Window};
+use super::simd::Isa;
+use rayon::prelude::*;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reduce {
+    /// Padding is left out.
+    Max,
+    /// Padding counts as zero.
+    Mean,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pool {
+    pub isa: Isa,
+    pub input: Extent,
+    pub window: Window,
+    pub reduce: Reduce,
+}
+
+impl Pool {
+    pub fn forward(self, images: &[f32]) -> Vec<f32> {
+        let Self { isa, input, window, reduce } = self;
+        let (output, share) = (window.output(input), (window.taps() as f32).recip());
+        let mut out = vec![0.0; images.len() / input.values() * output.values()];
+        out.par_chunks_mut(output.values()).zip(images.par_chunks(input.values())).for_each(|(out, image)| {
+            isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (out, (y, x)) in out.chunks_mut(input.channels).zip(output.positions()) {
+                        out.fill(if reduce == Reduce::Max { f32::NEG_INFINITY } else { 0.0 });
+                        for (y, x) in window.covered(input, y, x) {
+                            let pairs = out.iter_mut().zip(&image[input.at(y, x)..]);
+                            match reduce {
+                                Reduce::Max => pairs.for_each(|(out, &value)| *out = if value > *out { value } else { *out }),
+                                Reduce::Mean => pairs.for_each(|(out, value)| *out += value * share),
+                            }
+                        }
+                    }
+                },
+            );
+        });
+        out
+    }
+
+    /// Where several pixels tie for the maximum, the first takes the gradient.
+    pub fn backward(self, images: &[f32], pooled: &[f32], slope: &[f32]) -> Vec<f32> {
+        let Self { isa, input, window, reduce } = self;
+        let (output, share) = (window.output(input), (window.taps() as f32).recip());
+        let mut gradients = vec![0.0; images.len()];
+        let outputs = pooled.par_chunks(output.values()).zip(slope.par_chunks(output.values()));
+        let inputs = gradients.par_chunks_mut(input.values()).zip(images.par_chunks(input.values()));
+        inputs.zip(outputs).for_each(|((gradient, image), (pooled, slope))| {
+            let mut unclaimed = vec![0.0; input.channels];
+            isa.vectorise(
+                #[inline(always)]
+                || {
+                    for (y, x) in output.positions() {
+                        let pooled = &pooled[output.at(y, x)..];
+                        unclaimed.copy_from_slice(&slope[output.at(y, x)..][..input.channels]);
+                        for (y, x) in window.covered(input, y, x) {
+                            let pairs = gradient[input.at(y, x)..].iter_mut().zip(&mut unclaimed);
+                            if reduce == Reduce::Mean {
+                                pairs.for_each(|(gradient, slope)| *gradient += *slope * share);
+                                continue;
+                            }
+                            for ((gradient, slope), (value, most)) in pairs.zip(image[input.at(y, x)..].iter().zip(pooled)) {
+                                let claimed = if value == most { *slope } else { 0.0 };
+                                *gradient += claimed;
+                                *slope -= claimed;
+                            }
+                        }
+                    }
+                },
+            );
+        });
+        gradients
+    }
+}

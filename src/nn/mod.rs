@@ -1,0 +1,19 @@
+//! The networks. Each is written once, as a `Graph`; `Network` runs a graph in floats on any device, for training or
+//! serving, and `Quantised` runs it in bytes on the CPU.
+
+pub mod detector;
+mod graph;
+mod model;
+pub mod mudeep;
+mod network;
+mod quantised;
+mod resnet;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+pub use graph::{Graph, PIXEL_SCALE};
+pub use model::{Model, Runtime};
+pub use network::Network;
+pub use quantised::Quantised;
+pub use weights::Weights;

@@ -1,0 +1,36 @@
+//! A network ready to serve, whichever way it runs.
+
+use super::{Graph, Network, Quantised, Weights};
+use crate::kernels::Isa;
+use anyhow::Result;
+use candle_core::{Device, Tensor};
+
+#[derive(Clone, Debug)]
+pub enum Runtime {
+    Int8,
+    Float(Device),
+}
+
+pub enum Model {
+    Int8(Quantised),
+    Float(Network),
+}
+
+impl Model {
+    pub fn new(graph: Graph, weights: &Weights, runtime: &Runtime) -> Result<Self> {
+        Ok(match runtime {
+            Runtime::Int8 => Self::Int8(Quantised::new(graph, weights, Isa::best())?),
+            Runtime::Float(device) => Self::Float(Network::new(graph, weights, device, Isa::best())?),
+        })
+    }
+
+    /// From RGB images of `[height, width]`, one after another, to their outputs.
+    pub fn run(&self, images: Vec<u8>, [height, width]: [usize; 2]) -> Result<Vec<f32>> {
+        let images = Tensor::from_vec(images, ((), height, width, 3), &Device::Cpu)?;
+        let out = match self {
+            Self::Int8(quantised) => images.apply_op1_no_bwd(quantised)?,
+            Self::Float(network) => network.forward(&images, false)?,
+        };
+        Ok(out.flatten_all()?.to_vec1()?)
+    }
+}

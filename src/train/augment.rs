@@ -1,0 +1,56 @@
+//! What other cameras, light and weather do to RGB images.
+
+use crate::domain::Rect;
+use crate::vision::{BytePlane, Picture};
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+/// A factor between `1 / most` and `most`.
+pub fn factor(rng: &mut StdRng, most: f32) -> f32 {
+    most.powf(rng.random_range(-1.0..1.0))
+}
+
+pub fn mirror(image: &mut [u8], width: usize) {
+    image.as_chunks_mut::<3>().0.chunks_mut(width).for_each(<[_]>::reverse);
+}
+
+/// The greatest factor by which each property may change.
+pub struct Lighting {
+    pub gamma: f32,
+    pub exposure: f32,
+    pub colour_cast: f32,
+    pub saturation: f32,
+    /// The chance of no colour at all.
+    pub grey: f64,
+}
+
+impl Lighting {
+    pub fn apply(&self, image: &mut [u8], rng: &mut StdRng) {
+        let (gamma, exposure, grey) = (factor(rng, self.gamma), factor(rng, self.exposure), rng.random_bool(self.grey));
+        let saturation = if grey { 0.0 } else { factor(rng, self.saturation) };
+        let gains = [(); 3].map(|()| exposure * factor(rng, self.colour_cast));
+        let curve: [f32; 256] = std::array::from_fn(|byte| (byte as f32 / 255.0).powf(gamma) * 255.0);
+        for pixel in image.as_chunks_mut::<3>().0 {
+            let lit = [0, 1, 2].map(|channel| curve[usize::from(pixel[channel])] * gains[channel]);
+            let luma = 0.299 * lit[0] + 0.587 * lit[1] + 0.114 * lit[2];
+            *pixel = lit.map(|value| (luma + (value - luma) * saturation + 0.5) as u8);
+        }
+    }
+}
+
+/// As if seen with only `share` of the pixels along each side.
+pub fn coarsen(image: &[u8], size: [usize; 2], share: f32) -> Vec<u8> {
+    let resize = |bytes: &[u8], from: [usize; 2], to| {
+        Picture::Rgb(BytePlane { bytes, size: from, stride: from[1] }).sample(Rect::of_size(from), to)
+    };
+    let small = size.map(|side| (side as f32 * share) as usize);
+    resize(&resize(image, size, small), small, size)
+}
+
+/// Hides a random box behind one colour.
+pub fn erase(image: &mut [u8], [height, width]: [usize; 2], rng: &mut StdRng) {
+    let (rows, columns) = (rng.random_range(height / 8..height * 2 / 5), rng.random_range(width / 4..width * 4 / 5));
+    let (top, left, pixels) = (rng.random_range(0..=height - rows), rng.random_range(0..=width - columns), image.as_chunks_mut::<3>().0);
+    let colour = pixels[rng.random_range(0..pixels.len())];
+    pixels.chunks_mut(width).skip(top).take(rows).for_each(|row| row[left..left + columns].fill(colour));
+}

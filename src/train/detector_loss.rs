@@ -1,0 +1,98 @@
+//! Task-aligned assignment, quality focal loss for scores and generalised IoU for boxes.
+
+use crate::data::scenes::Labels;
+use crate::domain::Rect;
+use crate::nn::detector::{CELL_VALUES, Cell, STRIDE};
+
+const CELLS_FOR_EACH_PERSON: usize = 8;
+const BOX_WEIGHT: f32 = 2.0;
+
+#[derive(Clone, Copy)]
+enum Role {
+    Background,
+    Ignored,
+    /// Should give this box, with this score.
+    Finds(Rect, f32),
+}
+
+/// A person is given to the cells inside them that already find them best.
+fn assign(cells: &[Cell], labels: &Labels) -> Vec<Role> {
+    let guesses: Vec<_> = cells.iter().map(|cell| cell.rect()).collect();
+    let widened = |rect: Rect| Rect::around(rect.centre(), rect.w.max(1.2 * STRIDE as f32), rect.h.max(1.2 * STRIDE as f32));
+    let role = |(cell, guess): (&Cell, &Rect)| {
+        let excused = |doubt: &Rect| widened(*doubt).contains(cell.centre) && guess.share_in(widened(*doubt)) > 0.5;
+        let duplicate = labels.people.iter().any(|person| person.iou(*guess) > 0.4);
+        if labels.doubtful.iter().any(excused) && !duplicate { Role::Ignored } else { Role::Background }
+    };
+    let mut roles: Vec<_> = cells.iter().zip(&guesses).map(role).collect();
+    for &person in &labels.people {
+        let inside = (0..cells.len()).filter(|&index| widened(person).contains(cells[index].centre));
+        let mut best: Vec<_> = inside.map(|i| (cells[i].score().sqrt() * guesses[i].iou(person).powi(4) + 1e-12, i)).collect();
+        best.sort_by(|a, b| b.0.total_cmp(&a.0));
+        best.truncate(CELLS_FOR_EACH_PERSON);
+        let best_iou = best.iter().map(|&(_, index)| guesses[index].iou(person)).fold(0.1, f32::max);
+        for &(alignment, index) in &best {
+            let taken = matches!(roles[index], Role::Finds(other, _) if guesses[index].iou(other) > guesses[index].iou(person));
+            if !taken {
+                roles[index] = Role::Finds(person, best_iou * (alignment / best[0].0).sqrt());
+            }
+        }
+    }
+    roles
+}
+
+/// Cross-entropy times the squared error, and its gradient at the logit.
+fn quality_focal(cell: Cell, target: f32) -> (f32, f32) {
+    let (logit, score) = (cell.logit(), cell.score());
+    let (entropy, error) = (logit.max(0.0) + (-logit.abs()).exp().ln_1p() - target * logit, score - target);
+    (entropy * error * error, error.powi(3) + 2.0 * entropy * error * score * (1.0 - score))
+}
+
+/// One less the generalised IoU, and its gradient as each edge of `guess` moves outwards.
+fn generalised_iou(guess: Rect, truth: Rect) -> (f32, [f32; 4]) {
+    let (own, other, shared) = (guess.edges(), truth.edges(), guess.intersection(truth));
+    let hull = Rect::from_edges([own[0].min(other[0]), own[1].min(other[1]), own[2].max(other[2]), own[3].max(other[3])]);
+    let union = guess.area() + truth.area() - shared.area();
+    let slopes = [0, 1, 2, 3].map(|edge| {
+        let length = |rect: Rect| if edge % 2 == 0 { rect.h } else { rect.w };
+        let sticks_out = if edge < 2 { own[edge] < other[edge] } else { own[edge] > other[edge] };
+        let (to_shared, to_hull) = if sticks_out { (0.0, length(hull)) } else { (length(shared), 0.0) };
+        let to_union = length(guess) - to_shared;
+        (shared.area() * to_union / union - to_shared) / union + (union * to_hull / hull.area() - to_union) / hull.area()
+    });
+    (2.0 - shared.area() / union - union / hull.area(), slopes)
+}
+
+/// The loss of a batch's output, which is `columns` cells wide, and its gradient.
+pub fn loss(output: &[f32], columns: usize, truth: &[Labels]) -> (f32, Vec<f32>) {
+    let images = output.chunks(output.len() / truth.len()).zip(truth);
+    let roles = images.flat_map(|(output, labels)| {
+        let cells: Vec<_> = Cell::all(output, columns).collect();
+        assign(&cells, labels).into_iter().zip(cells)
+    });
+    loss_of(&roles.collect::<Vec<_>>())
+}
+
+fn loss_of(cells: &[(Role, Cell)]) -> (f32, Vec<f32>) {
+    let targets = cells.iter().map(|(role, _)| if let Role::Finds(_, target) = role { *target } else { 0.0 });
+    let (share, mut total) = (targets.sum::<f32>().max(1.0).recip(), 0.0);
+    let mut slopes = vec![0.0; cells.len() * CELL_VALUES];
+    for (&(role, cell), slopes) in cells.iter().zip(slopes.chunks_mut(CELL_VALUES)) {
+        let target = match role {
+            Role::Ignored => continue,
+            Role::Background => 0.0,
+            Role::Finds(person, target) => {
+                let ((loss, edges), weight) = (generalised_iou(cell.rect(), person), share * BOX_WEIGHT * target);
+                total += weight * loss;
+                for ((slope, edge), reach) in slopes[1..].iter_mut().zip(edges).zip(cell.edge_slopes()) {
+                    *slope = weight * edge * reach;
+                }
+                target
+            }
+        };
+        let (loss, slope) = quality_focal(cell, target);
+        total += share * loss;
+        slopes[0] = share * slope;
+    }
+    (total, slopes)
+}

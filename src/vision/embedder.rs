@@ -1,0 +1,46 @@
+//! Describes the appearance of people.
+
+use super::picture::Picture;
+use crate::domain::{Descriptor, Rect};
+use crate::nn::mudeep::{self, CROP, FEATURES};
+use crate::nn::{Model, PIXEL_SCALE, Runtime, Weights};
+use anyhow::Result;
+
+/// Keeps the noise of a flat crop from being stretched into texture.
+const LEAST_SPREAD: f32 = 12.0;
+
+pub struct Embedder(Model);
+
+impl Embedder {
+    pub fn built_in_weights() -> Result<Weights> {
+        Weights::from_bytes(include_bytes!("../../weights/embedder.safetensors"))
+    }
+
+    pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
+        Ok(Self(Model::new(mudeep::compact(), weights, runtime)?))
+    }
+
+    pub fn embed(&self, picture: Picture, people: &[Rect]) -> Result<Vec<Descriptor>> {
+        if people.is_empty() {
+            return Ok(Vec::new());
+        }
+        let crops: Vec<_> = people.iter().map(|&person| standardise(picture.sample(person, CROP))).collect();
+        Ok(self.0.run(crops.concat(), CROP)?.chunks(FEATURES).map(Descriptor::new).collect())
+    }
+
+    /// For a picture that is one person's crop.
+    pub fn embed_whole(&self, picture: Picture) -> Result<Descriptor> {
+        Ok(self.embed(picture, &[picture.bounds()])?.swap_remove(0))
+    }
+}
+
+/// Takes a camera's exposure and contrast out of a crop, and leaves its colours.
+pub fn standardise(mut crop: Vec<u8>) -> Vec<u8> {
+    let mean_of = |power| crop.iter().map(|&byte| u64::from(byte).pow(power)).sum::<u64>() as f32 / crop.len() as f32;
+    let mean = mean_of(1);
+    let spread = (mean_of(2) - mean * mean).max(0.0).sqrt().hypot(LEAST_SPREAD);
+    let table: [u8; 256] =
+        std::array::from_fn(|byte| ((byte as f32 - mean) / (spread * PIXEL_SCALE.step) + f32::from(PIXEL_SCALE.zero) + 0.5) as u8);
+    crop.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
+    crop
+}

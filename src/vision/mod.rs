@@ -1,0 +1,11 @@
+//! From pixels to people and their appearance.
+
+mod detector;
+mod embedder;
+mod photo;
+mod picture;
+
+pub use detector::Detector;
+pub use embedder::{Embedder, standardise};
+pub use photo::{Photo, find_photos};
+pub use picture::{BytePlane, Picture, YuvMatrix};

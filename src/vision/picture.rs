@@ -1,0 +1,118 @@
+//! Cropping and resizing straight from a decoder's planes. Only the pixels of the result are converted to RGB.
+
+use crate::domain::Rect;
+use crate::kernels::Isa;
+use crate::nn::PIXEL_SCALE;
+use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{U8, U8x3};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use std::cell::RefCell;
+
+#[derive(Clone, Copy)]
+pub struct BytePlane<'a> {
+    pub bytes: &'a [u8],
+    /// `[height, width]` in pixels.
+    pub size: [usize; 2],
+    /// Pixels from one row to the next.
+    pub stride: usize,
+}
+
+/// How YUV becomes RGB.
+#[derive(Clone, Copy, Debug)]
+pub struct YuvMatrix {
+    /// The shares of red and blue in luma.
+    pub red: f32,
+    pub blue: f32,
+    pub full_range: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Picture<'a> {
+    Rgb(BytePlane<'a>),
+    /// Three planes, with any chroma subsampling.
+    Yuv([BytePlane<'a>; 3], YuvMatrix),
+}
+
+thread_local! {
+    static SCRATCH: RefCell<(Resizer, [Vec<u8>; 3])> = RefCell::default();
+}
+
+impl BytePlane<'_> {
+    fn resize<P: PixelTrait>(self, resizer: &mut Resizer, region: Rect, [height, width]: [usize; 2], out: &mut Vec<u8>) {
+        const FITS: &str = "a plane holds its rows, and the region is cut to it";
+        out.resize(height * width * size_of::<P>(), 0);
+        let [rows, columns] = self.size.map(|side| side as u32);
+        let padded = TypedImageRef::<P>::from_buffer(self.stride as u32, rows, self.bytes).expect(FITS);
+        let source = TypedCroppedImage::from_ref(&padded, 0, 0, columns, rows).expect(FITS);
+        let mut target = TypedImage::<P>::from_buffer(width as u32, height as u32, out).expect(FITS);
+        // Sixty-fourths of a pixel add up exactly, so the library's own bounds check cannot trip on rounding.
+        let span = |from: f32, to: f32, side: u32| {
+            let [from, to, side] = [from, to, side as f32].map(|at| f64::from(at * 64.0).round());
+            let from = from.clamp(0.0, side - 1.0);
+            (from / 64.0, (to.clamp(from + 1.0, side) - from) / 64.0)
+        };
+        let ((x, w), (y, h)) = (span(region.x, region.right(), columns), span(region.y, region.bottom(), rows));
+        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear)).crop(x, y, w, h);
+        resizer.resize_typed(&source, &mut target, &options).expect(FITS);
+    }
+}
+
+impl YuvMatrix {
+    #[inline(always)]
+    fn convert(self, [luma, u, v]: [&[u8]; 3], out: &mut [u8]) {
+        let (black, luma_gain, chroma_gain) = if self.full_range { (0, 1.0, 1.0) } else { (16, 255.0 / 219.0, 255.0 / 224.0) };
+        let (red, blue) = (2.0 * (1.0 - self.red) * chroma_gain, 2.0 * (1.0 - self.blue) * chroma_gain);
+        let green = 1.0 - self.red - self.blue;
+        let [gain, red, blue, green_v, green_u] =
+            [luma_gain, red, blue, red * self.red / green, blue * self.blue / green].map(|factor| (factor * 4096.0) as i32);
+        let byte = |fixed: i32| (fixed >> 12).clamp(0, 255) as u8;
+        for (((out, &luma), &u), &v) in out.as_chunks_mut().0.iter_mut().zip(luma).zip(u).zip(v) {
+            let (luma, u, v) = ((i32::from(luma) - black) * gain + 2048, i32::from(u) - 128, i32::from(v) - 128);
+            *out = [byte(luma + red * v), byte(luma - green_v * v - green_u * u), byte(luma + blue * u)];
+        }
+    }
+}
+
+impl Picture<'_> {
+    /// `[height, width]`
+    pub fn size(self) -> [usize; 2] {
+        let (Self::Rgb(plane) | Self::Yuv([plane, ..], _)) = self;
+        plane.size
+    }
+
+    pub fn bounds(self) -> Rect {
+        Rect::of_size(self.size())
+    }
+
+    /// `region` stretched to `[height, width]`, as RGB. What lies outside the picture is grey.
+    pub fn sample(self, region: Rect, size: [usize; 2]) -> Vec<u8> {
+        let (canvas, mut out) = (Rect::of_size(size), vec![PIXEL_SCALE.zero; size[0] * size[1] * 3]);
+        let covered = Rect::from_edges(self.bounds().mapped(region, canvas).intersection(canvas).edges().map(f32::round));
+        if region.area() <= 0.0 || covered.area() <= 0.0 {
+            return out;
+        }
+        let (source, [height, width]) = (covered.mapped(canvas, region), [covered.h as usize, covered.w as usize]);
+        let rows = out.chunks_mut(size[1] * 3).skip(covered.y as usize).take(height);
+        let rows = rows.map(|row| &mut row[covered.x as usize * 3..][..width * 3]).enumerate();
+        SCRATCH.with_borrow_mut(|(resizer, scratch)| match self {
+            Self::Rgb(plane) => {
+                plane.resize::<U8x3>(resizer, source, [height, width], &mut scratch[0]);
+                rows.for_each(|(y, row)| row.copy_from_slice(&scratch[0][y * width * 3..][..width * 3]));
+            }
+            Self::Yuv(planes, matrix) => {
+                for (plane, scratch) in planes.iter().zip(&mut *scratch) {
+                    plane.resize::<U8>(resizer, source.mapped(self.bounds(), Rect::of_size(plane.size)), [height, width], scratch);
+                }
+                Isa::best().vectorise(
+                    #[inline(always)]
+                    || {
+                        for (y, row) in rows {
+                            matrix.convert(scratch.each_ref().map(|plane| &plane[y * width..]), row);
+                        }
+                    },
+                );
+            }
+        });
+        out
+    }
+}
