@@ -3,12 +3,19 @@
 #![deny(unsafe_code)]
 
 pub mod cli;
+pub mod config;
+pub mod daemon;
 pub mod data;
 pub mod domain;
 pub mod eval;
+pub mod ingest;
 pub mod kernels;
+pub mod link;
 pub mod nn;
+pub mod sink;
+pub mod store;
 #[cfg(test)]
 mod testing;
+pub mod track;
 pub mod train;
 pub mod vision;

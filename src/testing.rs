@@ -1,5 +1,6 @@
 //! What the unit tests share.
 
+use crate::domain::Descriptor;
 use proptest::test_runner::{Config, RngSeed};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -24,4 +25,22 @@ impl Noise {
     pub fn many(&mut self, count: usize) -> Vec<f64> {
         (0..count).map(|_| self.one()).collect()
     }
+}
+
+/// Compares the gradient that `loss` returns beside its value with central differences.
+#[track_caller]
+pub fn assert_slopes(at: &[f32], loss: impl Fn(&[f32]) -> (f32, Vec<f32>)) {
+    for (index, slope) in loss(at).1.into_iter().enumerate() {
+        let moved = |step: f32| {
+            loss(&at.iter().enumerate().map(|(i, x)| if i == index { x + step } else { *x }).collect::<Vec<_>>()).0
+        };
+        let expected = (moved(1e-3) - moved(-1e-3)) / 2e-3;
+        assert!((slope - expected).abs() < 0.005 + 0.01 * expected.abs(), "slope {index} is {slope}, not {expected}");
+    }
+}
+
+/// How one of many people looks in one of many crops. Different people's looks are unrelated.
+pub fn look(person: u64, crop: u64) -> Descriptor {
+    let (clothes, pose) = (Noise::new(person).many(256), Noise::new(!crop).many(256));
+    Descriptor::new(&clothes.iter().zip(pose).map(|(clothes, pose)| (clothes + 0.4 * pose) as f32).collect::<Vec<_>>())
 }

@@ -39,7 +39,10 @@ pub struct Arguments {
 
 fn instruction_set(name: &str) -> Result<Isa> {
     let names: Vec<_> = Isa::available().into_iter().map(Isa::name).collect();
-    Isa::available().into_iter().find(|isa| isa.name() == name).with_context(|| format!("this CPU has {}", names.join(", ")))
+    Isa::available()
+        .into_iter()
+        .find(|isa| isa.name() == name)
+        .with_context(|| format!("this CPU has {}", names.join(", ")))
 }
 
 #[derive(Serialize)]
@@ -60,7 +63,7 @@ struct Report {
 fn rate(seconds: u16, round: impl Fn() -> Result<()>) -> Result<f64> {
     round()?;
     let (start, mut rounds) = (Instant::now(), 0.0);
-    while rounds == 0.0 || start.elapsed().as_secs() < seconds.into() {
+    while rounds == 0.0 || start.elapsed().as_secs() < u64::from(seconds) {
         round()?;
         rounds += 1.0;
     }
@@ -82,8 +85,19 @@ fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
 
     let inference = batch as f64 * rate(arguments.seconds, || Ok(images.apply_op1_no_bwd(&bytes).map(drop)?))?;
     let step = || Ok(floats.forward(&images, true)?.backward().map(drop)?);
-    let training = arguments.training.then(|| rate(arguments.seconds, step)).transpose()?.map(|rate| batch as f64 * rate);
-    Ok(Report { network, kernels: isa.name(), threads, batch, size, gmac: graph.cost(size) as f64 / 1e9, inference, training, graph })
+    let training =
+        arguments.training.then(|| rate(arguments.seconds, step)).transpose()?.map(|rate| batch as f64 * rate);
+    Ok(Report {
+        network,
+        kernels: isa.name(),
+        threads,
+        batch,
+        size,
+        gmac: graph.cost(size) as f64 / 1e9,
+        inference,
+        training,
+        graph,
+    })
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {

@@ -21,7 +21,11 @@ impl FromStr for DeviceChoice {
         match text {
             "auto" => Ok(Self::Auto),
             "cpu" => Ok(Self::Cpu),
-            _ => text.strip_prefix("cuda:").and_then(|index| index.parse().ok()).map(Self::Cuda).ok_or("expected auto, cpu or cuda:N"),
+            _ => text
+                .strip_prefix("cuda:")
+                .and_then(|index| index.parse().ok())
+                .map(Self::Cuda)
+                .ok_or("expected auto, cpu or cuda:N"),
         }
     }
 }
@@ -31,8 +35,9 @@ impl DeviceChoice {
         match self {
             Self::Cpu => Ok(Device::Cpu),
             Self::Auto => Ok(Device::new_cuda(0).unwrap_or(Device::Cpu)),
-            Self::Cuda(index) => Device::new_cuda(index)
-                .with_context(|| format!("cannot use cuda:{index}, which needs that GPU and a build with --features cuda")),
+            Self::Cuda(index) => Device::new_cuda(index).with_context(|| {
+                format!("cannot use cuda:{index}, which needs that GPU and a build with --features cuda")
+            }),
         }
     }
 

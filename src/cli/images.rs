@@ -47,7 +47,9 @@ pub fn embed(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
         attributes: BTreeMap<&'static str, f32>,
     }
     let embedder = load_embedder(arguments.weights.as_deref(), &device.runtime()?)?;
-    print_each(&arguments.images, |picture| Ok(Appearance { vector: embedder.embed_whole(picture)?, attributes: BTreeMap::new() }))
+    print_each(&arguments.images, |picture| {
+        Ok(Appearance { vector: embedder.embed_whole(picture)?, attributes: BTreeMap::new() })
+    })
 }
 
 /// A bad image is reported, and the rest are still done.
@@ -57,7 +59,8 @@ fn print_each<T: Serialize>(paths: &[PathBuf], describe: impl Fn(Picture) -> Res
         eprintln!("reidd: {error:#}");
         failures += 1;
     };
-    let photos: Vec<_> = paths.iter().filter_map(|path| find_photos(path).map_err(&mut report).ok()).flatten().collect();
+    let photos: Vec<_> =
+        paths.iter().filter_map(|path| find_photos(path).map_err(&mut report).ok()).flatten().collect();
     for round in photos.chunks(ROUND * rayon::current_num_threads()) {
         let lines = round.par_iter().map(|path| {
             let result = describe(Photo::read(path)?.picture())?;

@@ -1,11 +1,14 @@
 //! The command line.
 
 mod bench;
+mod check;
 mod device;
 mod eval;
+mod follow;
 mod images;
 mod train;
 
+use crate::config::ConfigError;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use device::DeviceChoice;
@@ -14,10 +17,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 #[derive(Parser)]
-#[command(version, about)]
-struct Arguments {
+#[command(version, about, subcommand_negates_reqs = true, arg_required_else_help = true)]
+struct Call {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    follow: follow::Arguments,
     /// Where the networks run: auto, cpu or cuda:N
     #[arg(long, global = true, default_value = "auto")]
     device: DeviceChoice,
@@ -25,6 +30,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print each camera's codec, size and rate, or why it cannot be read
+    Check(check::Arguments),
     /// Print the people in each image, as a line of JSON
     Detect(images::Arguments),
     /// Print the appearance vector of each crop, as a line of JSON
@@ -38,18 +45,22 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    env_logger::Builder::from_env(env_logger::Env::new().filter_or("REIDD_LOG", "reidd=info")).format_target(false).init();
-    match run(Arguments::parse()) {
+    env_logger::Builder::from_env(env_logger::Env::new().filter_or("REIDD_LOG", "reidd=info"))
+        .format_target(false)
+        .init();
+    match run(Call::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("reidd: {error:#}");
-            ExitCode::FAILURE
+            ExitCode::from(if error.is::<ConfigError>() { 2 } else { 1 })
         }
     }
 }
 
-fn run(Arguments { command, device }: Arguments) -> Result<()> {
+fn run(Call { command, follow, device }: Call) -> Result<()> {
+    let Some(command) = command else { return follow::run(follow, device) };
     match command {
+        Command::Check(arguments) => check::run(&arguments),
         Command::Detect(arguments) => images::detect(&arguments, device),
         Command::Embed(arguments) => images::embed(&arguments, device),
         Command::Train(arguments) => train::run(arguments, device),

@@ -62,7 +62,9 @@ pub fn run(arguments: Arguments, device: DeviceChoice) -> Result<()> {
     let plan = Plan { out, start, steps, rate, seed, validate_every, device: device.device()? };
     let (stop, batch) = (super::stop_flag()?, batch.map(usize::from));
     let finished = match network {
-        Network::Embedder => train(&EmbedderTask::new(&data, hold_out, batch.unwrap_or(64), &plan.device)?, &plan, &stop),
+        Network::Embedder => {
+            train(&EmbedderTask::new(&data, hold_out, batch.unwrap_or(64), &plan.device)?, &plan, &stop)
+        }
         Network::Detector => train(&DetectorTask::new(&data, hold_out, batch.unwrap_or(24))?, &plan, &stop),
     }?;
     ensure!(finished, "stopped before the last step; run the same command to go on");

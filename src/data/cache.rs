@@ -24,7 +24,8 @@ impl CachedPhoto {
             return Ok(photo.clone());
         }
         let photo = Arc::new(Photo::read(&self.path)?);
-        if USED_BYTES.fetch_add(3 * photo.picture().size().iter().product::<usize>(), Ordering::Relaxed) < BUDGET_BYTES {
+        if USED_BYTES.fetch_add(3 * photo.picture().size().iter().product::<usize>(), Ordering::Relaxed) < BUDGET_BYTES
+        {
             self.kept.get_or_init(|| photo.clone());
         }
         Ok(photo)

@@ -26,7 +26,10 @@ pub fn read(folder: &Path) -> Result<Vec<Crop>> {
             (_, Some(("0000", _)), Some(_)) => None,
             (Some(subfolder), ..) => Some(subfolder.to_string_lossy().into_owned()),
             _ => Some(fields.map(|(person, _)| person.to_owned()).with_context(|| {
-                format!("{} does not say who it shows; name it PERSON_ANYTHING, or give each person a folder", path.display())
+                format!(
+                    "{} does not say who it shows; name it PERSON_ANYTHING, or give each person a folder",
+                    path.display()
+                )
             })?),
         };
         crops.push(Crop { photo: CachedPhoto::new(path), person, camera });

@@ -34,21 +34,30 @@ pub fn read(folder: &Path) -> Result<Vec<Scene>> {
         };
         scenes.push(Scene { photo: CachedPhoto::new(path), labels });
     }
-    ensure!(labelled, "{} has no YOLO labels; expected {}", folder.display(), label_path(&scenes[0].photo.path).display());
+    ensure!(
+        labelled,
+        "{} has no YOLO labels; expected {}",
+        folder.display(),
+        label_path(&scenes[0].photo.path).display()
+    );
     Ok(scenes)
 }
 
 fn label_path(photo: &Path) -> PathBuf {
     let beside = photo.with_extension("txt");
     match beside.ancestors().find(|folder| folder.ends_with("images")) {
-        Some(images) if !beside.exists() => images.with_file_name("labels").join(beside.strip_prefix(images).unwrap_or(&beside)),
+        Some(images) if !beside.exists() => {
+            images.with_file_name("labels").join(beside.strip_prefix(images).unwrap_or(&beside))
+        }
         _ => beside,
     }
 }
 
 fn parse(text: &str, file: &Path) -> Result<Labels> {
     let mut labels = Labels::default();
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+    for (index, line) in
+        text.trim_start_matches('\u{feff}').lines().enumerate().filter(|(_, line)| !line.trim().is_empty())
+    {
         match parse_line(line).with_context(|| format!("{}:{}: {line:?}", file.display(), index + 1))? {
             (0, rect) if rect.area() > 0.0 => labels.people.push(rect),
             (-1, rect) => labels.doubtful.push(rect),
@@ -59,7 +68,8 @@ fn parse(text: &str, file: &Path) -> Result<Labels> {
 }
 
 fn parse_line(line: &str) -> Result<(i32, Rect)> {
-    const FORM: &str = "expected a class, then centre x, centre y, width and height (or a polygon) as fractions of the image";
+    const FORM: &str =
+        "expected a class, then centre x, centre y, width and height (or a polygon) as fractions of the image";
     let mut fields = line.split_whitespace();
     let class = fields.next().unwrap_or_default().parse().context(FORM)?;
     let numbers: Vec<f32> = fields.map(str::parse).collect::<Result<_, _>>().context(FORM)?;

@@ -1,7 +1,15 @@
 //! The values that pass between the stages.
 
 mod descriptor;
+mod event;
+mod identities;
 mod rect;
+mod sighting;
+mod time;
 
 pub use descriptor::{Descriptor, dot};
+pub use event::{Counters, DownReason, Event, Happening, PersonId, RevisionReason, Subject, TrackId};
+pub use identities::Identities;
 pub use rect::{Detection, Rect, UNIT};
+pub use sighting::{Appearance, CameraId, Place, Presence, Sighting, TrackKey};
+pub use time::Timestamp;

@@ -54,7 +54,12 @@ impl Rect {
     }
 
     pub fn intersection(self, other: Self) -> Self {
-        Self::from_edges([self.x.max(other.x), self.y.max(other.y), self.right().min(other.right()), self.bottom().min(other.bottom())])
+        Self::from_edges([
+            self.x.max(other.x),
+            self.y.max(other.y),
+            self.right().min(other.right()),
+            self.bottom().min(other.bottom()),
+        ])
     }
 
     /// The share of this box that lies inside `other`.

@@ -47,7 +47,9 @@ fn judge(found: &[Detection], labels: &Labels) -> Vec<(f32, bool)> {
                 unfound.swap_remove(index);
                 Some((found.score, true))
             }
-            None => labels.doubtful.iter().all(|doubt| doubt.iou(found.rect) < LEAST_IOU).then_some((found.score, false)),
+            None => {
+                labels.doubtful.iter().all(|doubt| doubt.iou(found.rect) < LEAST_IOU).then_some((found.score, false))
+            }
         }
     });
     verdicts.collect()
@@ -62,4 +64,19 @@ fn average_precision(mut verdicts: Vec<(f32, bool)>, people: usize) -> f32 {
         Some(*best)
     });
     envelope.sum::<f32>() / people as f32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::Rect;
+
+    #[test]
+    fn duplicates_are_wrong_and_doubts_do_not_count() {
+        let at = |x| Rect::new(x, 0.0, 1.0, 1.0);
+        let labels = Labels { people: vec![at(0.0), at(2.0), at(4.0), at(6.0)], doubtful: vec![at(8.0)] };
+        let found = [(0.0, 0.9), (0.1, 0.8), (8.0, 0.7), (2.0, 0.6), (4.0, 0.5)]
+            .map(|(x, score)| Detection { rect: at(x), score });
+        assert_eq!(average_precision(judge(&found, &labels), 4), (1.0 + 0.75 + 0.75) / 4.0);
+    }
 }

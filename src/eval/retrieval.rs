@@ -33,7 +33,8 @@ pub fn embed_all<'a>(embedder: &Embedder, crops: &'a [Crop]) -> Result<Vec<(&'a 
 pub fn score(queries: &[(&Crop, Descriptor)], gallery: &[(&Crop, Descriptor)]) -> Result<Retrieval> {
     let ranks = queries.par_iter().filter_map(|(query, descriptor)| {
         let matches = |crop: &Crop| crop.person.is_some() && crop.person == query.person;
-        let too_easy = |crop: &Crop| crop.photo.path == query.photo.path || crop.camera.is_some() && crop.camera == query.camera;
+        let too_easy =
+            |crop: &Crop| crop.photo.path == query.photo.path || crop.camera.is_some() && crop.camera == query.camera;
         let fair = gallery.iter().filter(|(crop, _)| !(matches(crop) && too_easy(crop)));
         let mut ranked: Vec<_> = fair.map(|(crop, other)| (descriptor.similarity(other), matches(crop))).collect();
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
@@ -44,6 +45,45 @@ pub fn score(queries: &[(&Crop, Descriptor)], gallery: &[(&Crop, Descriptor)]) -
     let ranks: Vec<_> = ranks.collect();
     ensure!(!ranks.is_empty(), "no query's person is in the gallery, seen by another camera");
     let percent = |total: f32| 100.0 * total / ranks.len() as f32;
-    let [rank_1, rank_5, rank_10] = [1, 5, 10].map(|n| percent(ranks.iter().filter(|(first, _)| *first <= n).count() as f32));
-    Ok(Retrieval { queries: ranks.len(), rank_1, rank_5, rank_10, map: percent(ranks.iter().map(|(_, precision)| precision).sum()) })
+    let [rank_1, rank_5, rank_10] =
+        [1, 5, 10].map(|n| percent(ranks.iter().filter(|(first, _)| *first <= n).count() as f32));
+    Ok(Retrieval {
+        queries: ranks.len(),
+        rank_1,
+        rank_5,
+        rank_10,
+        map: percent(ranks.iter().map(|(_, precision)| precision).sum()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::CachedPhoto;
+
+    #[test]
+    fn own_camera_is_left_out_and_distractors_are_not() {
+        let seen = [
+            (Some("a"), 1, 0.0),
+            (Some("a"), 1, 0.1),
+            (None, 1, 0.2),
+            (Some("a"), 2, 0.3),
+            (Some("b"), 2, 0.4),
+            (Some("a"), 3, 0.5f32),
+        ];
+        let crops = seen.map(|(person, camera, angle)| Crop {
+            photo: CachedPhoto::new(angle.to_string().into()),
+            person: person.map(str::to_owned),
+            camera: Some(camera),
+        });
+        let all: Vec<_> = crops
+            .iter()
+            .zip(seen)
+            .map(|(crop, (.., angle))| (crop, Descriptor::new(&[angle.cos(), angle.sin()])))
+            .collect();
+        assert_eq!(
+            score(&all[..1], &all).unwrap(),
+            Retrieval { queries: 1, rank_1: 0.0, rank_5: 100.0, rank_10: 100.0, map: 50.0 }
+        );
+    }
 }

@@ -115,9 +115,18 @@ impl FusedConv {
     }
 
     /// `slope` is the loss's gradient at `out`, which `forward` returned with `saved`.
-    pub fn backward(self, images: &[f32], parameters: &[f32], out: &[f32], saved: &Saved, slope: &[f32], to_input: bool) -> Gradients {
+    pub fn backward(
+        self,
+        images: &[f32],
+        parameters: &[f32],
+        out: &[f32],
+        saved: &Saved,
+        slope: &[f32],
+        to_input: bool,
+    ) -> Gradients {
         let ([weights, gain, _], filters, floor) = (self.split(parameters), self.shape.filters, self.floor());
-        let passed: Vec<_> = slope.iter().zip(out).map(|(&slope, &out)| if out > floor { slope } else { 0.0 }).collect();
+        let passed: Vec<_> =
+            slope.iter().zip(out).map(|(&slope, &out)| if out > floor { slope } else { 0.0 }).collect();
         let (mean_slope, mean_product) = self.moments(&passed, &saved.sums);
         let count = (passed.len() / filters) as f32;
 
@@ -136,7 +145,9 @@ impl FusedConv {
 
         let direct = Direct::new(self.isa, self.shape);
         let (input, mut parameters) = match Winograd::new(self.isa, self.shape) {
-            Some(fast) => (to_input.then(|| fast.input_gradient(&slope, weights)), fast.weight_gradient(images, &slope)),
+            Some(fast) => {
+                (to_input.then(|| fast.input_gradient(&slope, weights)), fast.weight_gradient(images, &slope))
+            }
             None => (to_input.then(|| direct.input_gradient(&slope, weights)), direct.weight_gradient(images, &slope)),
         };
         parameters.extend(gain_slope.into_iter().chain(mean_slope.iter().map(|mean| mean * count)));

@@ -111,7 +111,8 @@ impl Direct {
             let in_phase = move |y: usize, x: usize| (y % stride[0], x % stride[1]) == phase;
             let taps: Vec<_> = grid(window.size).filter(|&(y, x)| in_phase(y, x)).collect();
             let pixels = input.positions().filter(move |(y, x)| in_phase(y + padding[0], x + padding[1]));
-            let corners = pixels.clone().map(|(y, x)| packed.at((y + padding[0]) / stride[0], (x + padding[1]) / stride[1]));
+            let corners =
+                pixels.clone().map(|(y, x)| packed.at((y + padding[0]) / stride[0], (x + padding[1]) / stride[1]));
             let starts = for_each_image(group, packed.values(), corners);
             let targets = for_each_image(group, input.values(), pixels.map(|(y, x)| input.at(y, x)));
             let segments: Vec<_> =
@@ -128,11 +129,14 @@ impl Direct {
 
         map_shares(gradients, [output.values(), input.values()], |gradients, out| {
             let mut words = vec![0; group * packed.values()];
-            for (gradients, out) in gradients.chunks(group * output.values()).zip(out.chunks_mut(group * input.values())) {
+            for (gradients, out) in
+                gradients.chunks(group * output.values()).zip(out.chunks_mut(group * input.values()))
+            {
                 self.pack_channels(gradients, output, border, &mut words);
                 for (starts, targets, segments, panels) in &phases {
                     let count = starts.len() / group * (out.len() / input.values());
-                    let rows = Rows::new(&words, &starts[..count], Walk { segments, steps: packed.channels, stride: 1 });
+                    let rows =
+                        Rows::new(&words, &starts[..count], Walk { segments, steps: packed.channels, stride: 1 });
                     let (word, columns, targets) = (self.word, input.channels, &targets[..count]);
                     self.isa.run(Product { word, rows, panels, columns, out, targets, accumulate: false });
                 }
@@ -157,7 +161,11 @@ impl Direct {
         let (output, padded, group) = (self.shape.output(), input.with_border(window.padding), self.group());
         let starts = for_each_image(window.size[0], padded.at(1, 0), 0..window.size[1] * input.channels);
         let targets = multiples(starts.len(), filters);
-        let lines = for_each_image(group, padded.values(), multiples(output.height, padded.at(window.stride[0], 0)).into_iter());
+        let lines = for_each_image(
+            group,
+            padded.values(),
+            multiples(output.height, padded.at(window.stride[0], 0)).into_iter(),
+        );
         let (width, lines_at_once) = (self.isa.panel_width(), (2 * GROUP_PIXELS).div_ceil(output.width));
         let [input_set, output_set] = [input, output].map(|image| self.per_word() * image.values());
 
@@ -174,10 +182,14 @@ impl Direct {
                     }
                     self.pack_images(gradients, output, 0, &mut slopes[index * output.values()..][..output.values()]);
                 }
-                for (segments, slopes) in lines.chunks(lines_at_once).zip(slopes.chunks(lines_at_once * output.at(1, 0))) {
+                for (segments, slopes) in
+                    lines.chunks(lines_at_once).zip(slopes.chunks(lines_at_once * output.at(1, 0)))
+                {
                     let walk = Walk { segments, steps: output.width, stride: window.stride[1] * input.channels };
-                    let panels = &pack_panels(width, walk.depth(), filters, |pixel, filter| slopes[pixel * filters + filter]);
-                    let (word, rows, out, targets) = (self.word, Rows::new(&words, &starts, walk), &mut total, &targets);
+                    let panels =
+                        &pack_panels(width, walk.depth(), filters, |pixel, filter| slopes[pixel * filters + filter]);
+                    let (word, rows, out, targets) =
+                        (self.word, Rows::new(&words, &starts, walk), &mut total, &targets);
                     self.isa.run(Product { word, rows, panels, columns: filters, out, targets, accumulate: true });
                 }
             }

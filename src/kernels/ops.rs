@@ -53,7 +53,13 @@ fn shaped_like(like: &Tensor, values: Vec<f32>) -> Result<Tensor> {
 }
 
 /// `parameters` is `[taps * channels + 2, filters]`: weights, gains, biases.
-pub fn conv(isa: Isa, images: &Tensor, parameters: &Tensor, residual: Option<&Tensor>, options: ConvOptions) -> Result<ConvOutput> {
+pub fn conv(
+    isa: Isa,
+    images: &Tensor,
+    parameters: &Tensor,
+    residual: Option<&Tensor>,
+    options: ConvOptions,
+) -> Result<ConvOutput> {
     let ConvOptions { window, batch_norm, relu } = options;
     let (rows, filters) = parameters.dims2()?;
     let shape = ConvShape { input: extent(images)?, window, filters };
@@ -64,7 +70,11 @@ pub fn conv(isa: Isa, images: &Tensor, parameters: &Tensor, residual: Option<&Te
         return stock::conv(images, parameters, residual, options);
     }
     let saved = Arc::new(OnceLock::new());
-    let op = ConvOp { conv: FusedConv { isa, shape, batch_norm, relu }, has_residual: residual.is_some(), saved: saved.clone() };
+    let op = ConvOp {
+        conv: FusedConv { isa, shape, batch_norm, relu },
+        has_residual: residual.is_some(),
+        saved: saved.clone(),
+    };
     let residual = residual.map_or_else(|| Tensor::new(0f32, images.device()), Tensor::contiguous)?;
     let out = images.contiguous()?.apply_op3(parameters, &residual, op)?;
     let statistics = saved.get().filter(|_| batch_norm).map(|saved: &Saved| {
@@ -86,7 +96,15 @@ impl CustomOp3 for ConvOp {
         "fused-conv"
     }
 
-    fn cpu_fwd(&self, s1: &CpuStorage, l1: &Layout, s2: &CpuStorage, l2: &Layout, s3: &CpuStorage, l3: &Layout) -> Result<(CpuStorage, Shape)> {
+    fn cpu_fwd(
+        &self,
+        s1: &CpuStorage,
+        l1: &Layout,
+        s2: &CpuStorage,
+        l2: &Layout,
+        s3: &CpuStorage,
+        l3: &Layout,
+    ) -> Result<(CpuStorage, Shape)> {
         let residual = self.has_residual.then_some(contiguous(s3, l3)?);
         let (out, saved) = self.conv.forward(contiguous(s1, l1)?, contiguous(s2, l2)?, residual);
         self.saved.get_or_init(|| saved);
@@ -94,12 +112,20 @@ impl CustomOp3 for ConvOp {
         Ok((CpuStorage::F32(out), shape))
     }
 
-    fn bwd(&self, images: &Tensor, parameters: &Tensor, residual: &Tensor, out: &Tensor, slope: &Tensor) -> Result<ThreeGradients> {
+    fn bwd(
+        &self,
+        images: &Tensor,
+        parameters: &Tensor,
+        residual: &Tensor,
+        out: &Tensor,
+        slope: &Tensor,
+    ) -> Result<ThreeGradients> {
         let Some(saved) = self.saved.get() else { bail!("backward pass before the forward one") };
         let to_input = images.track_op();
-        let gradients = with_floats([images, parameters, out, &slope.contiguous()?], |[images, parameters, out, slope]| {
-            Ok(self.conv.backward(images, parameters, out, saved, slope, to_input))
-        })?;
+        let gradients =
+            with_floats([images, parameters, out, &slope.contiguous()?], |[images, parameters, out, slope]| {
+                Ok(self.conv.backward(images, parameters, out, saved, slope, to_input))
+            })?;
         Ok((
             gradients.input.map(|values| shaped_like(images, values)).transpose()?,
             Some(shaped_like(parameters, gradients.parameters)?),
@@ -127,7 +153,8 @@ impl CustomOp1 for Pool {
     }
 
     fn bwd(&self, images: &Tensor, pooled: &Tensor, slope: &Tensor) -> Result<Option<Tensor>> {
-        let gradient = with_floats([images, pooled, &slope.contiguous()?], |[x, y, slope]| Ok(self.backward(x, y, slope)))?;
+        let gradient =
+            with_floats([images, pooled, &slope.contiguous()?], |[x, y, slope]| Ok(self.backward(x, y, slope)))?;
         shaped_like(images, gradient).map(Some)
     }
 }
@@ -154,21 +181,30 @@ impl CustomOp3 for AddWeighted {
         "add-weighted"
     }
 
-    fn cpu_fwd(&self, s1: &CpuStorage, l1: &Layout, s2: &CpuStorage, l2: &Layout, s3: &CpuStorage, l3: &Layout) -> Result<(CpuStorage, Shape)> {
+    fn cpu_fwd(
+        &self,
+        s1: &CpuStorage,
+        l1: &Layout,
+        s2: &CpuStorage,
+        l2: &Layout,
+        s3: &CpuStorage,
+        l3: &Layout,
+    ) -> Result<(CpuStorage, Shape)> {
         let mut out = contiguous::<f32>(s1, l1)?.to_vec();
         each_pixel(&mut out, contiguous(s2, l2)?, contiguous(s3, l3)?, |out, value, weight| *out += value * weight);
         Ok((CpuStorage::F32(out), l1.shape().clone()))
     }
 
     fn bwd(&self, _: &Tensor, stream: &Tensor, weights: &Tensor, _: &Tensor, slope: &Tensor) -> Result<ThreeGradients> {
-        let (to_stream, to_weights) = with_floats([stream, weights, &slope.contiguous()?], |[stream, weights, slope]| {
-            let (mut to_stream, mut to_weights) = (vec![0.0; stream.len()], vec![0.0; weights.len()]);
-            each_pixel(&mut to_stream, slope, weights, |out, slope, weight| *out = slope * weight);
-            for (pixel, slope) in stream.chunks(weights.len()).zip(slope.chunks(weights.len())) {
-                each_pixel(&mut to_weights, pixel, slope, |total, value, slope| *total += value * slope);
-            }
-            Ok((to_stream, to_weights))
-        })?;
+        let (to_stream, to_weights) =
+            with_floats([stream, weights, &slope.contiguous()?], |[stream, weights, slope]| {
+                let (mut to_stream, mut to_weights) = (vec![0.0; stream.len()], vec![0.0; weights.len()]);
+                each_pixel(&mut to_stream, slope, weights, |out, slope, weight| *out = slope * weight);
+                for (pixel, slope) in stream.chunks(weights.len()).zip(slope.chunks(weights.len())) {
+                    each_pixel(&mut to_weights, pixel, slope, |total, value, slope| *total += value * slope);
+                }
+                Ok((to_stream, to_weights))
+            })?;
         Ok((Some(slope.clone()), Some(shaped_like(stream, to_stream)?), Some(shaped_like(weights, to_weights)?)))
     }
 }

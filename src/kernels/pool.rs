@@ -36,7 +36,9 @@ impl Pool {
                         for (y, x) in window.covered(input, y, x) {
                             let pairs = out.iter_mut().zip(&image[input.at(y, x)..]);
                             match reduce {
-                                Reduce::Max => pairs.for_each(|(out, &value)| *out = if value > *out { value } else { *out }),
+                                Reduce::Max => {
+                                    pairs.for_each(|(out, &value)| *out = if value > *out { value } else { *out })
+                                }
                                 Reduce::Mean => pairs.for_each(|(out, value)| *out += value * share),
                             }
                         }
@@ -68,7 +70,9 @@ impl Pool {
                                 pairs.for_each(|(gradient, slope)| *gradient += *slope * share);
                                 continue;
                             }
-                            for ((gradient, slope), (value, most)) in pairs.zip(image[input.at(y, x)..].iter().zip(pooled)) {
+                            for ((gradient, slope), (value, most)) in
+                                pairs.zip(image[input.at(y, x)..].iter().zip(pooled))
+                            {
                                 let claimed = if value == most { *slope } else { 0.0 };
                                 *gradient += claimed;
                                 *slope -= claimed;

@@ -68,9 +68,14 @@ pub fn map_shares(input: &[f32], sizes: [usize; 2], work: impl Fn(&[f32], &mut [
 }
 
 /// Adds up what each thread makes of its share of two batches, in a fixed order so that runs repeat exactly.
-pub fn sum_shares(batches: [&[f32]; 2], sizes: [usize; 2], work: impl Fn(&[f32], &[f32]) -> Vec<f32> + Sync) -> Vec<f32> {
+pub fn sum_shares(
+    batches: [&[f32]; 2],
+    sizes: [usize; 2],
+    work: impl Fn(&[f32], &[f32]) -> Vec<f32> + Sync,
+) -> Vec<f32> {
     let [first, second] = sizes.map(|size| size * share(batches[0].len() / sizes[0]));
-    let parts: Vec<_> = batches[0].par_chunks(first).zip(batches[1].par_chunks(second)).map(|(a, b)| work(a, b)).collect();
+    let parts: Vec<_> =
+        batches[0].par_chunks(first).zip(batches[1].par_chunks(second)).map(|(a, b)| work(a, b)).collect();
     let total = parts.into_iter().reduce(|mut total, part| {
         total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
         total

@@ -26,7 +26,12 @@ fn taps(images: &Tensor, window: Window, zero_outside: bool) -> Result<Vec<Tenso
     grid(window.size).map(|(y, x)| shift(&shift(images, 0, y, output.height)?, 1, x, output.width)).collect()
 }
 
-pub fn conv(images: &Tensor, parameters: &Tensor, residual: Option<&Tensor>, options: ConvOptions) -> Result<ConvOutput> {
+pub fn conv(
+    images: &Tensor,
+    parameters: &Tensor,
+    residual: Option<&Tensor>,
+    options: ConvOptions,
+) -> Result<ConvOutput> {
     let patches = Tensor::cat(&taps(images, options.window, true)?, 3)?;
     let (batch, height, width, depth) = patches.dims4()?;
     let mut sums = patches.reshape(((), depth))?.matmul(&parameters.narrow(0, 0, depth)?)?;

@@ -10,13 +10,12 @@ use proptest::prelude::*;
 
 /// Half of the shapes suit Winograd.
 fn shapes() -> impl Strategy<Value = ConvShape> {
-    let any_window = ([1..=4usize, 1..=4], [1..=3usize, 1..=3], [0..=2usize, 0..=2]).prop_map(|(size, stride, pad)| Window {
-        size,
-        stride,
-        padding: [pad[0].min(size[0] - 1), pad[1].min(size[1] - 1)],
+    let any_window = ([1..=4usize, 1..=4], [1..=3usize, 1..=3], [0..=2usize, 0..=2]).prop_map(|(size, stride, pad)| {
+        Window { size, stride, padding: [pad[0].min(size[0] - 1), pad[1].min(size[1] - 1)] }
     });
     let usual = vec![Window::same(3, 3), Window::same(3, 3).unpadded(), Window::same(1, 3), Window::same(3, 1)];
-    let layer = prop_oneof![(any_window, 1..20usize, 1..40usize), (prop::sample::select(usual), 16..36usize, 16..36usize)];
+    let layer =
+        prop_oneof![(any_window, 1..20usize, 1..40usize), (prop::sample::select(usual), 16..36usize, 16..36usize)];
     (layer, 4..12usize, 4..12usize).prop_map(|((window, channels, filters), height, width)| ConvShape {
         input: Extent::new(height, width, channels),
         window,
@@ -45,7 +44,14 @@ fn assert_close(found: &[f64], expected: &[f64], tolerance: f64, what: &str) {
 }
 
 /// The value under a tap, or `None` in the padding.
-fn tap(image: &[f64], input: Extent, window: Window, at: (usize, usize), tap: (usize, usize), channel: usize) -> Option<f64> {
+fn tap(
+    image: &[f64],
+    input: Extent,
+    window: Window,
+    at: (usize, usize),
+    tap: (usize, usize),
+    channel: usize,
+) -> Option<f64> {
     let y = (at.0 * window.stride[0] + tap.0).checked_sub(window.padding[0])?;
     let x = (at.1 * window.stride[1] + tap.1).checked_sub(window.padding[1])?;
     (y < input.height && x < input.width).then(|| image[input.at(y, x) + channel])
@@ -57,9 +63,13 @@ fn scalar_conv(shape: ConvShape, batch_norm: bool, images: &[f64], parameters: &
     let mut out = Vec::new();
     for image in images.chunks(input.values()) {
         for at in shape.output().positions() {
-            let taps = grid(window.size).flat_map(|t| (0..input.channels).map(move |c| tap(image, input, window, at, t, c)));
+            let taps =
+                grid(window.size).flat_map(|t| (0..input.channels).map(move |c| tap(image, input, window, at, t, c)));
             let patch: Vec<_> = taps.map(|value| value.unwrap_or(0.0)).collect();
-            out.extend((0..filters).map(|f| patch.iter().enumerate().map(|(k, x)| x * parameters[k * filters + f]).sum::<f64>()));
+            out.extend(
+                (0..filters)
+                    .map(|f| patch.iter().enumerate().map(|(k, x)| x * parameters[k * filters + f]).sum::<f64>()),
+            );
         }
     }
     for filter in 0..filters {
@@ -68,7 +78,8 @@ fn scalar_conv(shape: ConvShape, batch_norm: bool, images: &[f64], parameters: &
         let variance = dot(&sums, &sums) / sums.len() as f64 - mean * mean;
         let [gain, bias] = [0, 1].map(|row| parameters[(shape.depth() + row) * filters + filter]);
         for index in (filter..out.len()).step_by(filters) {
-            let normal = if batch_norm { (out[index] - mean) / (variance + f64::from(NORM_EPSILON)).sqrt() } else { out[index] };
+            let normal =
+                if batch_norm { (out[index] - mean) / (variance + f64::from(NORM_EPSILON)).sqrt() } else { out[index] };
             out[index] = normal * gain + bias + residual[index];
         }
     }
@@ -92,8 +103,15 @@ fn scalar_pool(input: Extent, window: Window, reduce: Reduce, images: &[f64]) ->
 }
 
 /// Compares the gradient of `out . slope` for each of `variables` with a central difference of `formula`.
-fn assert_gradients(out: &Tensor, variables: &[&Var], slope: &[f64], tolerance: f64, formula: impl Fn(&[Vec<f64>]) -> Vec<f64>) {
-    let weights = Tensor::from_iter(slope.iter().map(|&s| s as f32), &Device::Cpu).unwrap().reshape(out.shape()).unwrap();
+fn assert_gradients(
+    out: &Tensor,
+    variables: &[&Var],
+    slope: &[f64],
+    tolerance: f64,
+    formula: impl Fn(&[Vec<f64>]) -> Vec<f64>,
+) {
+    let weights =
+        Tensor::from_iter(slope.iter().map(|&s| s as f32), &Device::Cpu).unwrap().reshape(out.shape()).unwrap();
     let gradients = (out * weights).unwrap().sum_all().unwrap().backward().unwrap();
     let start: Vec<_> = variables.iter().map(|variable| values(variable)).collect();
     for (index, variable) in variables.iter().enumerate() {
@@ -128,7 +146,12 @@ fn empty_plane(scale: Scale, extent: Extent, border: [usize; 2]) -> Plane {
 }
 
 fn plane_values(plane: &Plane) -> Vec<f64> {
-    plane.extent().positions().flat_map(|(y, x)| plane.pixel(y, x)).map(|&byte| f64::from(plane.scale.value(byte))).collect()
+    plane
+        .extent()
+        .positions()
+        .flat_map(|(y, x)| plane.pixel(y, x))
+        .map(|&byte| f64::from(plane.scale.value(byte)))
+        .collect()
 }
 
 fn random_parameters(noise: &mut Noise, shape: ConvShape) -> Vec<f64> {
@@ -256,7 +279,11 @@ fn white_pixels_under_equal_weights_do_not_overflow_narrow_sums() {
     input.fill(&vec![255; extent.values()]);
     for (isa, weight) in Isa::available().into_iter().flat_map(|isa| [(isa, 1.0), (isa, -1.0)]) {
         let (parameters, mut out) = ([vec![weight; extent.values()], vec![1.0, 0.0]].concat(), [0.0]);
-        ByteConv::new(isa, Window::same(3, 3).unpadded(), 64, &parameters, scale).apply(&input, None, Target::Floats(&mut out));
+        ByteConv::new(isa, Window::same(3, 3).unpadded(), 64, &parameters, scale).apply(
+            &input,
+            None,
+            Target::Floats(&mut out),
+        );
         assert!((out[0] / (weight * 255.0 * 576.0) - 1.0).abs() < 0.01, "{isa:?} gave {out:?}");
     }
 }

@@ -213,7 +213,12 @@ impl Winograd {
         (self.shape.input.channels.max(self.shape.filters) * 18 / self.point_count()).next_multiple_of(24).min(144)
     }
 
-    fn transform<const M: usize>(self, channels: usize, source: (&[f32], &Cells, usize), target: (&mut [f32], &Cells, usize)) {
+    fn transform<const M: usize>(
+        self,
+        channels: usize,
+        source: (&[f32], &Cells, usize),
+        target: (&mut [f32], &Cells, usize),
+    ) {
         self.isa.run(Transform::<M> { window: self.shape.window, channels, source, target });
     }
 
@@ -236,7 +241,8 @@ impl Winograd {
     pub fn input_gradient(self, gradients: &[f32], weights: &[f32]) -> Vec<f32> {
         let ConvShape { input, window, filters } = self.shape;
         let padding = [0, 1].map(|axis| window.size[axis] - 1 - window.padding[axis]);
-        let shape = ConvShape { input: self.shape.output(), window: Window { padding, ..window }, filters: input.channels };
+        let shape =
+            ConvShape { input: self.shape.output(), window: Window { padding, ..window }, filters: input.channels };
         let last = window.taps() - 1;
         let weight = |tap, filter, channel| weights[((last - tap) * input.channels + channel) * filters + filter];
         Self { shape, ..self }.convolve(gradients, weight)
@@ -244,13 +250,19 @@ impl Winograd {
 
     fn convolve(self, images: &[f32], weight: impl Fn(usize, usize, usize) -> f32) -> Vec<f32> {
         let ConvShape { input, window, filters } = self.shape;
-        let (output, channels, width, block) = (self.shape.output(), input.channels, self.isa.panel_width(), self.block());
+        let (output, channels, width, block) =
+            (self.shape.output(), input.channels, self.isa.panel_width(), self.block());
         // A panel's rows are contiguous, so the transform takes a whole panel as one long run of channels.
         let size = filters.next_multiple_of(width) * channels;
-        let taps = (0..window.taps()).map(|tap| pack_panels(width, channels, filters, |c, f| weight(tap, c, f).to_bits()));
+        let taps =
+            (0..window.taps()).map(|tap| pack_panels(width, channels, filters, |c, f| weight(tap, c, f).to_bits()));
         let (taps, mut panels) = (taps.collect::<Vec<_>>().concat(), self.points(size));
         let (from, to) = (self.spread(3, 0, size), self.spread(6, 0, panels.size));
-        self.transform::<FROM_FILTER>(size, (bytemuck::cast_slice(&taps), &from, width), (&mut panels.values, &to, width));
+        self.transform::<FROM_FILTER>(
+            size,
+            (bytemuck::cast_slice(&taps), &from, width),
+            (&mut panels.values, &to, width),
+        );
 
         let (starts, targets) = (multiples(block, channels), multiples(block, filters));
         map_shares(images, [input.values(), output.values()], |images, out| {
@@ -273,7 +285,8 @@ impl Winograd {
 
     pub fn weight_gradient(self, images: &[f32], gradients: &[f32]) -> Vec<f32> {
         let ConvShape { input, filters, .. } = self.shape;
-        let (output, channels, width, block) = (self.shape.output(), input.channels, self.isa.panel_width(), self.block());
+        let (output, channels, width, block) =
+            (self.shape.output(), input.channels, self.isa.panel_width(), self.block());
         let (starts, targets, size) = (multiples(channels, 1), &multiples(channels, filters), channels * filters);
 
         sum_shares([images, gradients], [input.values(), output.values()], |images, gradients| {

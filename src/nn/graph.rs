@@ -15,12 +15,24 @@ pub type Value = usize;
 pub enum Op {
     Image,
     Conv(Conv),
-    Pool { input: Value, window: Window, reduce: Reduce },
+    Pool {
+        input: Value,
+        window: Window,
+        reduce: Reduce,
+    },
     /// `base` plus each stream times a learned weight for each channel.
-    Fuse { base: Option<Value>, streams: Vec<Value> },
-    Concat { parts: Vec<Value> },
+    Fuse {
+        base: Option<Value>,
+        streams: Vec<Value>,
+    },
+    Concat {
+        parts: Vec<Value>,
+    },
     /// Doubles `input` to the size of `like`.
-    Upsample { input: Value, like: Value },
+    Upsample {
+        input: Value,
+        like: Value,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -86,7 +98,9 @@ impl Graph {
     /// Convolutions one after another, named `name.0`, `name.1` and so on.
     pub fn chain(&mut self, name: &str, input: Value, layers: &[(Window, usize)]) -> Value {
         let numbered = layers.iter().enumerate();
-        numbered.fold(input, |x, (index, &(window, filters))| self.conv(&format!("{name}.{index}"), filters, Conv::new(x, window)))
+        numbered.fold(input, |x, (index, &(window, filters))| {
+            self.conv(&format!("{name}.{index}"), filters, Conv::new(x, window))
+        })
     }
 
     pub fn pool(&mut self, input: Value, window: Window, reduce: Reduce) -> Value {

@@ -4,11 +4,21 @@ use super::{Graph, Network, Quantised, Weights};
 use crate::kernels::Isa;
 use anyhow::Result;
 use candle_core::{Device, Tensor};
+use std::fmt;
 
 #[derive(Clone, Debug)]
 pub enum Runtime {
     Int8,
     Float(Device),
+}
+
+impl fmt::Display for Runtime {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Int8 => write!(out, "the CPU with {} int8 kernels", Isa::best().name()),
+            Self::Float(device) => write!(out, "{:?} in f32", device.location()),
+        }
+    }
 }
 
 pub enum Model {

@@ -35,12 +35,14 @@ fn has_statistics(node: &Node) -> bool {
 
 impl Network {
     pub fn new(graph: Graph, weights: &Weights, device: &Device, isa: Isa) -> Result<Self> {
-        let variable = |name: &str, shape| anyhow::Ok(Var::from_tensor(&weights.get(name, shape)?.to_device(device)?.copy()?)?);
+        let variable =
+            |name: &str, shape| anyhow::Ok(Var::from_tensor(&weights.get(name, shape)?.to_device(device)?.copy()?)?);
         let layer = |node: &Node, shape: [usize; 2]| {
             let statistics = has_statistics(node).then(|| variable(&statistics_name(&node.name), [2, shape[1]]));
             anyhow::Ok(Layer { parameters: variable(&node.name, shape)?, statistics: statistics.transpose()? })
         };
-        let layers = graph.nodes.iter().map(|node| graph.parameter_shape(node).map(|shape| layer(node, shape)).transpose());
+        let layers =
+            graph.nodes.iter().map(|node| graph.parameter_shape(node).map(|shape| layer(node, shape)).transpose());
         Ok(Self { layers: layers.collect::<Result<_>>()?, graph, device: device.clone(), isa })
     }
 
@@ -57,7 +59,10 @@ impl Network {
             });
             weights.0.insert(node.name.clone(), Tensor::from_iter(values, &Device::Cpu)?.reshape((rows, columns))?);
             if has_statistics(node) {
-                weights.0.insert(statistics_name(&node.name), Tensor::new(&[[0f32], [1.0]], &Device::Cpu)?.repeat((1, columns))?);
+                weights.0.insert(
+                    statistics_name(&node.name),
+                    Tensor::new(&[[0f32], [1.0]], &Device::Cpu)?.repeat((1, columns))?,
+                );
             }
         }
         Ok(weights)
@@ -123,7 +128,8 @@ impl Network {
                     floats.affine(PIXEL_SCALE.step.into(), PIXEL_SCALE.value(0).into())?
                 }
                 (Op::Conv(conv), Some(layer)) => {
-                    let options = ConvOptions { window: conv.window, batch_norm: learning && conv.batch_norm, relu: conv.relu };
+                    let options =
+                        ConvOptions { window: conv.window, batch_norm: learning && conv.batch_norm, relu: conv.relu };
                     let residual = conv.residual.map(|value| &values[value]);
                     let result = ops::conv(self.isa, &values[conv.input], &parameters(layer)?, residual, options)?;
                     if let (Some(running), Some(batch)) = (&layer.statistics, result.statistics) {
@@ -140,7 +146,9 @@ impl Network {
                     sum
                 }
                 (Op::Pool { input, window, reduce }, _) => ops::pool(self.isa, &values[*input], *window, *reduce)?,
-                (Op::Concat { parts }, _) => Tensor::cat(&parts.iter().map(|&part| &values[part]).collect::<Vec<_>>(), 3)?,
+                (Op::Concat { parts }, _) => {
+                    Tensor::cat(&parts.iter().map(|&part| &values[part]).collect::<Vec<_>>(), 3)?
+                }
                 (Op::Upsample { input, like }, _) => ops::upsample(&values[*input], ops::extent(&values[*like])?)?,
                 (_, None) => unreachable!("`new` gives parameters to each node that takes them"),
             };

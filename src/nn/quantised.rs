@@ -51,12 +51,20 @@ impl Quantised {
                 (_, None) => Parameters::None,
             })
         });
-        Ok(Self { parameters: parameters.collect::<Result<_>>()?, graph, isa, scales, borders, spare: Mutex::default() })
+        Ok(Self {
+            parameters: parameters.collect::<Result<_>>()?,
+            graph,
+            isa,
+            scales,
+            borders,
+            spare: Mutex::default(),
+        })
     }
 
     fn run(&self, image: &[u8], extents: &[Extent], out: &mut [f32]) {
         let spare = self.spare.lock().expect("only pops and pushes hold the lock").pop();
-        let fresh = || self.scales.iter().zip(&self.borders).map(|(&scale, &border)| Plane::new(scale, border)).collect();
+        let fresh =
+            || self.scales.iter().zip(&self.borders).map(|(&scale, &border)| Plane::new(scale, border)).collect();
         let mut planes: Vec<Plane> = spare.unwrap_or_else(fresh);
         for (index, (node, parameters)) in self.graph.nodes.iter().zip(&self.parameters).enumerate() {
             let (earlier, later) = planes.split_at_mut(index);
@@ -74,7 +82,10 @@ impl Quantised {
                     }
                 }
                 (Op::Fuse { base, streams }, Parameters::Fusion(alpha)) => {
-                    let weighted = streams.iter().zip(alpha).map(|(&x, alpha)| Term { weights: Some(alpha), ..Term::of(&earlier[x]) });
+                    let weighted = streams
+                        .iter()
+                        .zip(alpha)
+                        .map(|(&x, alpha)| Term { weights: Some(alpha), ..Term::of(&earlier[x]) });
                     let terms: Vec<_> = base.map(|base| Term::of(&earlier[base])).into_iter().chain(weighted).collect();
                     int8::blend(self.isa, &terms, plane, 0);
                 }

@@ -24,7 +24,8 @@ pub fn halving_layer(graph: &mut Graph, name: &str, input: Value, filters: usize
 
 fn block(graph: &mut Graph, name: &str, input: Value, filters: usize, halve: bool) -> Value {
     let window = Window::same(3, 3);
-    let x = graph.conv(&format!("{name}.conv1"), filters, Conv::new(input, if halve { window.halving() } else { window }));
+    let x =
+        graph.conv(&format!("{name}.conv1"), filters, Conv::new(input, if halve { window.halving() } else { window }));
     let projection = Conv::new(input, Window::same(1, 1).halving()).linear();
     let shortcut = if halve { graph.conv(&format!("{name}.downsample.0"), filters, projection) } else { input };
     graph.conv(&format!("{name}.conv2"), filters, Conv::new(x, window).plus(shortcut))

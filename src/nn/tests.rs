@@ -1,1 +1,69 @@
+use super::{Graph, Model, Network, Runtime, Weights, detector, mudeep};
+use crate::domain::Descriptor;
+use crate::kernels::{Extent, Isa};
+use crate::testing::Noise;
+use candle_core::{Device, Tensor};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 
+#[test]
+fn the_published_trunk_has_the_papers_sizes() {
+    let graph = mudeep::published_trunk();
+    let extents = graph.extents([160, 60]);
+    let before = |name: &str| extents[graph.nodes.iter().position(|node| node.name == name).unwrap() - 1];
+    assert_eq!(before("multi_scale_a.pooled.0"), Extent::new(78, 28, 96));
+    assert_eq!(before("reduction.strided.0"), Extent::new(78, 28, 96));
+    assert_eq!(before("multi_scale_b.point.0"), Extent::new(39, 14, 256));
+    assert_eq!(graph.output([160, 60]), Extent::new(39, 14, 256));
+}
+
+fn random_network(graph: &Graph) -> Network {
+    let weights = Network::fresh_weights(graph, &mut StdRng::seed_from_u64(0)).unwrap();
+    Network::new(graph.clone(), &weights, &Device::Cpu, Isa::best()).unwrap()
+}
+
+#[test]
+fn bytes_agree_with_floats_on_every_network() {
+    for (graph, size) in
+        [(mudeep::compact(), mudeep::CROP), (mudeep::published_trunk(), [32, 20]), (detector::graph(), [72, 40])]
+    {
+        let pixels: Vec<_> =
+            Noise::new(1).many(2 * size[0] * size[1] * 3).iter().map(|value| (value * 128.0 + 128.0) as u8).collect();
+        let images = Tensor::from_slice(&pixels, (2, size[0], size[1], 3), &Device::Cpu).unwrap();
+        let weights = random_network(&graph).export(&[images]).unwrap();
+        let [bytes, floats] = [Runtime::Int8, Runtime::Float(Device::Cpu)]
+            .map(|runtime| Model::new(graph.clone(), &weights, &runtime).unwrap().run(pixels.clone(), size).unwrap());
+        assert_eq!((bytes.len(), floats.len()), (2 * graph.output(size).values(), bytes.len()));
+        assert!(Descriptor::new(&bytes).similarity(&Descriptor::new(&floats)) > 0.998);
+    }
+}
+
+#[test]
+fn every_layer_that_is_not_frozen_gets_a_gradient() {
+    for graph in [mudeep::compact(), detector::graph()] {
+        let network = random_network(&graph);
+        let pixels = Noise::new(2).many(2 * 128 * 64 * 3).into_iter().map(|value| (value * 128.0 + 128.0) as u8);
+        let images = Tensor::from_iter(pixels, &Device::Cpu).unwrap().reshape((2, 128, 64, 3)).unwrap();
+        let gradients = network.forward(&images, true).unwrap().exp().unwrap().backward().unwrap();
+        for (name, variable, _) in network.trainable() {
+            assert!(
+                gradients.get(variable).unwrap().sqr().unwrap().sum_all().unwrap().to_scalar::<f32>().unwrap() > 0.0,
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn pytorch_filters_are_turned_to_our_layout() {
+    let filters = Tensor::arange(0f32, 64.0 * 147.0, &Device::Cpu).unwrap().reshape((64, 3, 7, 7)).unwrap();
+    let norm = ["weight", "bias", "running_mean", "running_var"].into_iter().zip([-1f32, -2.0, -3.0, -4.0]);
+    let norm = norm.map(|(part, value)| (format!("bn1.{part}"), Tensor::full(value, 64, &Device::Cpu).unwrap()));
+    let weights = Weights(norm.chain([("conv1.weight".to_owned(), filters)]).collect())
+        .with_resnet_layers(&detector::graph())
+        .unwrap();
+    let rows = weights.get("conv1", [149, 64]).unwrap().to_vec2::<f32>().unwrap();
+    let (filter, channel, y, x) = (5, 2, 3, 4);
+    assert_eq!(rows[(y * 7 + x) * 3 + channel][filter], (((filter * 3 + channel) * 7 + y) * 7 + x) as f32);
+    assert_eq!([rows[147][0], rows[148][0]], [-1.0, -2.0]);
+}

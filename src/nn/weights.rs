@@ -27,7 +27,9 @@ impl Weights {
 
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(anyhow::Error::from);
-        bytes.and_then(|bytes| Self::from_bytes(&bytes)).with_context(|| format!("cannot read weights from {}", path.display()))
+        bytes
+            .and_then(|bytes| Self::from_bytes(&bytes))
+            .with_context(|| format!("cannot read weights from {}", path.display()))
     }
 
     /// A crash leaves the old file or the new one, never a part.
@@ -42,7 +44,9 @@ impl Weights {
     }
 
     pub fn get(&self, name: &str, shape: [usize; 2]) -> Result<Tensor> {
-        let Some(tensor) = self.0.get(name) else { bail!("there is no tensor {name:?}: these weights are for another network") };
+        let Some(tensor) = self.0.get(name) else {
+            bail!("there is no tensor {name:?}: these weights are for another network")
+        };
         ensure!(tensor.dims() == shape, "tensor {name:?} is {:?}, but this network needs {shape:?}", tensor.dims());
         Ok(tensor.to_dtype(DType::F32)?)
     }
@@ -52,7 +56,9 @@ impl Weights {
         let Some(shape) = graph.parameter_shape(node) else { return Ok(None) };
         let parameters = self.get(&node.name, shape)?;
         Ok(Some(match node.op {
-            Op::Conv(conv) if conv.batch_norm => fold(&parameters, &self.get(&statistics_name(&node.name), [2, shape[1]])?)?,
+            Op::Conv(conv) if conv.batch_norm => {
+                fold(&parameters, &self.get(&statistics_name(&node.name), [2, shape[1]])?)?
+            }
             _ => parameters,
         }))
     }
@@ -65,7 +71,8 @@ impl Weights {
                 let name = format!("{}.{part}", resnet::norm_name(&node.name));
                 anyhow::Ok(self.0.get(&name).with_context(|| format!("there is no tensor {name:?}"))?.unsqueeze(0)?)
             };
-            let parameters = Tensor::cat(&[filters.permute((2, 3, 1, 0))?.flatten_to(2)?, norm("weight")?, norm("bias")?], 0)?;
+            let parameters =
+                Tensor::cat(&[filters.permute((2, 3, 1, 0))?.flatten_to(2)?, norm("weight")?, norm("bias")?], 0)?;
             let statistics = Tensor::cat(&[norm("running_mean")?, norm("running_var")?], 0)?;
             self.0.extend([(node.name.clone(), parameters), (statistics_name(&node.name), statistics)]);
         }

@@ -21,7 +21,10 @@ pub struct Adam(Vec<Slot>);
 
 impl Adam {
     /// Takes each variable's name, and how many of its rows decay. Resumes from `saved` if given.
-    pub fn new<'a>(variables: impl Iterator<Item = (&'a str, &'a Var, usize)>, saved: Option<&Weights>) -> Result<Self> {
+    pub fn new<'a>(
+        variables: impl Iterator<Item = (&'a str, &'a Var, usize)>,
+        saved: Option<&Weights>,
+    ) -> Result<Self> {
         let slots = variables.map(|(name, variable, rows)| {
             let (name, count) = (format!("{name}.adam"), variable.elem_count());
             let moments = match saved {
@@ -45,7 +48,8 @@ impl Adam {
         let [mean_gain, square_gain] = BETAS.map(|beta| (1.0 - beta.powi(step as i32 + 1)).recip());
         for Slot { name, variable, decaying, moments } in &mut self.0 {
             let gradient = gradients.get(variable).with_context(|| format!("{name} has no gradient"))?;
-            let (gradient, mut values) = (gradient.flatten_all()?.to_vec1::<f32>()?, variable.flatten_all()?.to_vec1::<f32>()?);
+            let (gradient, mut values) =
+                (gradient.flatten_all()?.to_vec1::<f32>()?, variable.flatten_all()?.to_vec1::<f32>()?);
             values[..*decaying].iter_mut().for_each(|value| *value *= 1.0 - rate * WEIGHT_DECAY);
             let (means, squares) = moments.split_at_mut(values.len());
             for (((value, gradient), mean), square) in values.iter_mut().zip(gradient).zip(means).zip(squares) {

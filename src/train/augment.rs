@@ -50,7 +50,8 @@ pub fn coarsen(image: &[u8], size: [usize; 2], share: f32) -> Vec<u8> {
 /// Hides a random box behind one colour.
 pub fn erase(image: &mut [u8], [height, width]: [usize; 2], rng: &mut StdRng) {
     let (rows, columns) = (rng.random_range(height / 8..height * 2 / 5), rng.random_range(width / 4..width * 4 / 5));
-    let (top, left, pixels) = (rng.random_range(0..=height - rows), rng.random_range(0..=width - columns), image.as_chunks_mut::<3>().0);
+    let (top, left, pixels) =
+        (rng.random_range(0..=height - rows), rng.random_range(0..=width - columns), image.as_chunks_mut::<3>().0);
     let colour = pixels[rng.random_range(0..pixels.len())];
     pixels.chunks_mut(width).skip(top).take(rows).for_each(|row| row[left..left + columns].fill(colour));
 }

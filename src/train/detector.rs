@@ -19,7 +19,8 @@ use std::path::PathBuf;
 
 /// A batch's crop size, and the least and greatest height of the person that each crop is cut around. Small people
 /// are cheaper to learn from small crops.
-const FORMATS: [([usize; 2], [f32; 2]); 3] = [([128, 128], [14.0, 130.0]), ([192, 128], [28.0, 220.0]), ([256, 128], [50.0, 340.0])];
+const FORMATS: [([usize; 2], [f32; 2]); 3] =
+    [([128, 128], [14.0, 130.0]), ([192, 128], [28.0, 220.0]), ([256, 128], [50.0, 340.0])];
 const LIGHTING: Lighting = Lighting { gamma: 1.6, exposure: 1.4, colour_cast: 1.12, saturation: 1.6, grey: 0.08 };
 const MAX_ENLARGEMENT: f32 = 2.0;
 /// People shorter than this in a crop, or with less of them in it, are not worth insisting on.
@@ -44,7 +45,8 @@ impl DetectorTask {
         scenes.shuffle(&mut StdRng::seed_from_u64(0));
         let held_out = scenes.drain(..(scenes.len() as f32 * hold_out) as usize).collect();
         ensure!(scenes.iter().any(|scene| !scene.labels.people.is_empty()), "the labels hold no people (class 0)");
-        let chooser = WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32 + 0.3).powf(0.7)))?;
+        let chooser =
+            WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32 + 0.3).powf(0.7)))?;
         Ok(Self { scenes, chooser, held_out, pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1] })
     }
 }
@@ -59,7 +61,10 @@ fn choose_region(scene: &Scene, photo: Rect, canvas: Rect, [least, most]: [f32; 
             let most = most.min(person.h * MAX_ENLARGEMENT);
             (least.min(most) * (most / least.min(most)).powf(rng.random()) / person.h, person.centre())
         }
-        None => (1.8 * factor(rng, 1.8) * canvas.h / photo.h, [photo.w * rng.random::<f32>(), photo.h * rng.random::<f32>()]),
+        None => (
+            1.8 * factor(rng, 1.8) * canvas.h / photo.h,
+            [photo.w * rng.random::<f32>(), photo.h * rng.random::<f32>()],
+        ),
     };
     let (w, h) = (canvas.w / scale * factor(rng, 1.2), canvas.h / scale);
     let mut place = |centre: f32, length: f32, whole: f32| {

@@ -18,7 +18,8 @@ enum Role {
 /// A person is given to the cells inside them that already find them best.
 fn assign(cells: &[Cell], labels: &Labels) -> Vec<Role> {
     let guesses: Vec<_> = cells.iter().map(|cell| cell.rect()).collect();
-    let widened = |rect: Rect| Rect::around(rect.centre(), rect.w.max(1.2 * STRIDE as f32), rect.h.max(1.2 * STRIDE as f32));
+    let widened =
+        |rect: Rect| Rect::around(rect.centre(), rect.w.max(1.2 * STRIDE as f32), rect.h.max(1.2 * STRIDE as f32));
     let role = |(cell, guess): (&Cell, &Rect)| {
         let excused = |doubt: &Rect| widened(*doubt).contains(cell.centre) && guess.share_in(widened(*doubt)) > 0.5;
         let duplicate = labels.people.iter().any(|person| person.iou(*guess) > 0.4);
@@ -27,12 +28,14 @@ fn assign(cells: &[Cell], labels: &Labels) -> Vec<Role> {
     let mut roles: Vec<_> = cells.iter().zip(&guesses).map(role).collect();
     for &person in &labels.people {
         let inside = (0..cells.len()).filter(|&index| widened(person).contains(cells[index].centre));
-        let mut best: Vec<_> = inside.map(|i| (cells[i].score().sqrt() * guesses[i].iou(person).powi(4) + 1e-12, i)).collect();
+        let mut best: Vec<_> =
+            inside.map(|i| (cells[i].score().sqrt() * guesses[i].iou(person).powi(4) + 1e-12, i)).collect();
         best.sort_by(|a, b| b.0.total_cmp(&a.0));
         best.truncate(CELLS_FOR_EACH_PERSON);
         let best_iou = best.iter().map(|&(_, index)| guesses[index].iou(person)).fold(0.1, f32::max);
         for &(alignment, index) in &best {
-            let taken = matches!(roles[index], Role::Finds(other, _) if guesses[index].iou(other) > guesses[index].iou(person));
+            let taken =
+                matches!(roles[index], Role::Finds(other, _) if guesses[index].iou(other) > guesses[index].iou(person));
             if !taken {
                 roles[index] = Role::Finds(person, best_iou * (alignment / best[0].0).sqrt());
             }
@@ -51,14 +54,16 @@ fn quality_focal(cell: Cell, target: f32) -> (f32, f32) {
 /// One less the generalised IoU, and its gradient as each edge of `guess` moves outwards.
 fn generalised_iou(guess: Rect, truth: Rect) -> (f32, [f32; 4]) {
     let (own, other, shared) = (guess.edges(), truth.edges(), guess.intersection(truth));
-    let hull = Rect::from_edges([own[0].min(other[0]), own[1].min(other[1]), own[2].max(other[2]), own[3].max(other[3])]);
+    let hull =
+        Rect::from_edges([own[0].min(other[0]), own[1].min(other[1]), own[2].max(other[2]), own[3].max(other[3])]);
     let union = guess.area() + truth.area() - shared.area();
     let slopes = [0, 1, 2, 3].map(|edge| {
         let length = |rect: Rect| if edge % 2 == 0 { rect.h } else { rect.w };
         let sticks_out = if edge < 2 { own[edge] < other[edge] } else { own[edge] > other[edge] };
         let (to_shared, to_hull) = if sticks_out { (0.0, length(hull)) } else { (length(shared), 0.0) };
         let to_union = length(guess) - to_shared;
-        (shared.area() * to_union / union - to_shared) / union + (union * to_hull / hull.area() - to_union) / hull.area()
+        (shared.area() * to_union / union - to_shared) / union
+            + (union * to_hull / hull.area() - to_union) / hull.area()
     });
     (2.0 - shared.area() / union - union / hull.area(), slopes)
 }
@@ -95,4 +100,33 @@ fn loss_of(cells: &[(Role, Cell)]) -> (f32, Vec<f32>) {
         slopes[0] = share * slope;
     }
     (total, slopes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Noise, assert_slopes};
+
+    #[test]
+    fn slopes_match_finite_differences() {
+        let output: Vec<_> = Noise::new(4).many(36 * CELL_VALUES).into_iter().map(|value| value as f32).collect();
+        let labels = Labels {
+            people: vec![Rect::new(3.0, 2.0, 15.0, 40.0), Rect::new(30.0, 30.0, 3.0, 5.0)],
+            doubtful: Vec::new(),
+        };
+        let roles = assign(&Cell::all(&output, 6).collect::<Vec<_>>(), &labels);
+        assert!(
+            labels
+                .people
+                .iter()
+                .all(|person| roles.iter().any(|role| matches!(role, Role::Finds(rect, _) if rect == person)))
+        );
+        assert_slopes(&output, |output| loss_of(&roles.iter().copied().zip(Cell::all(output, 6)).collect::<Vec<_>>()));
+    }
+
+    #[test]
+    fn doubtful_boxes_teach_nothing() {
+        let labels = Labels { people: Vec::new(), doubtful: vec![Rect::new(-50.0, -50.0, 100.0, 100.0)] };
+        assert_eq!(loss(&[5.0, 0.0, 0.0, 0.0, 0.0], 1, &[labels]), (0.0, vec![0.0; CELL_VALUES]));
+    }
 }

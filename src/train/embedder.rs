@@ -46,7 +46,12 @@ impl EmbedderTask {
             let mut found: Vec<_> = by_person.into_values().collect();
             found.shuffle(&mut rng);
             held_out.extend(found.drain(..(found.len() as f32 * hold_out) as usize).flatten());
-            ensure!(found.len() >= 2, "{} leaves {} to train on; at least 2 people are needed", folder.display(), found.len());
+            ensure!(
+                found.len() >= 2,
+                "{} leaves {} to train on; at least 2 people are needed",
+                folder.display(),
+                found.len()
+            );
             sources.push(people.len()..people.len() + found.len());
             people.extend(found);
         }
@@ -90,7 +95,8 @@ impl Task for EmbedderTask {
     fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<usize>)> {
         let crop_count = |people: &Range<usize>| self.people[people.clone()].iter().map(Vec::len).sum::<usize>();
         let source: Vec<_> = self.sources.choose_weighted(rng, crop_count)?.clone().collect();
-        let chosen = source.sample_weighted(rng, self.people_in_batch, |&person| (self.people[person].len() as f64).sqrt())?;
+        let chosen =
+            source.sample_weighted(rng, self.people_in_batch, |&person| (self.people[person].len() as f64).sqrt())?;
         let mut crops = Vec::new();
         for &person in chosen {
             let views: Vec<_> = self.people[person].sample(rng, CROPS_OF_EACH).collect();

@@ -43,7 +43,8 @@ fn identity_loss(cosines: &[f32], classes: usize, people: &[usize]) -> (f32, Vec
     let (share, mut loss, mut slopes) = (1.0 / (stripes * people.len()) as f32, 0.0, vec![0.0; cosines.len()]);
     for (image, &person) in people.iter().enumerate() {
         let starts = (0..stripes).map(|stripe| (stripe * people.len() + image) * classes);
-        let mean = (0..classes).map(|class| starts.clone().map(|start| cosines[start + class]).sum::<f32>() / stripes as f32);
+        let mean =
+            (0..classes).map(|class| starts.clone().map(|start| cosines[start + class]).sum::<f32>() / stripes as f32);
         let (whole, whole_slopes) = cross_entropy(&mean.collect::<Vec<_>>(), person, WHOLE_SCALE, WHOLE_MARGIN);
         for start in starts {
             let (part, part_slopes) = cross_entropy(&cosines[start..][..classes], person, STRIPE_SCALE, 0.0);
@@ -70,4 +71,17 @@ fn triplet_loss(pairs: &[f32], people: &[usize]) -> (f32, Vec<f32>) {
         }
     }
     (loss, slopes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Noise, assert_slopes};
+
+    #[test]
+    fn slopes_match_finite_differences() {
+        let cosines = |count| Noise::new(3).many(count).into_iter().map(|value| value as f32 / 2.0).collect::<Vec<_>>();
+        assert_slopes(&cosines(2 * 4 * 3), |cosines| identity_loss(cosines, 3, &[0, 0, 2, 2]));
+        assert_slopes(&cosines(4 * 4), |pairs| triplet_loss(pairs, &[0, 0, 2, 2]));
+    }
 }

@@ -92,13 +92,20 @@ pub fn train<T: Task>(task: &T, plan: &Plan, stop: &AtomicBool) -> Result<bool> 
     std::fs::create_dir_all(&plan.out).with_context(|| format!("cannot create {}", plan.out.display()))?;
     let checkpoint = plan.out.join(format!("{}-checkpoint.safetensors", T::NAME));
     let saved = checkpoint.exists().then(|| Weights::read(&checkpoint)).transpose()?;
-    let (network, mut adam, first) = restore(task, plan, saved.as_ref())
-        .with_context(|| if saved.is_some() { format!("cannot resume from {}", checkpoint.display()) } else { "cannot start".into() })?;
-    ensure!(first <= plan.steps, "{} is already at step {first}; ask for more steps, or use another folder", checkpoint.display());
+    let (network, mut adam, first) = restore(task, plan, saved.as_ref()).with_context(|| {
+        if saved.is_some() { format!("cannot resume from {}", checkpoint.display()) } else { "cannot start".into() }
+    })?;
+    ensure!(
+        first <= plan.steps,
+        "{} is already at step {first}; ask for more steps, or use another folder",
+        checkpoint.display()
+    );
     let save = |adam: &Adam, step: u32| {
         let mut weights = network.weights(DType::F32)?;
         adam.save(&mut weights)?;
-        weights.0.extend(task.extra_variables().into_iter().map(|(name, variable)| (name.to_owned(), variable.as_detached_tensor())));
+        weights.0.extend(
+            task.extra_variables().into_iter().map(|(name, variable)| (name.to_owned(), variable.as_detached_tensor())),
+        );
         weights.0.insert(PROGRESS.to_owned(), Tensor::new(&[step, plan.seed], &Device::Cpu)?);
         weights.write(&checkpoint)
     };
@@ -149,7 +156,8 @@ fn restore(task: &impl Task, plan: &Plan, saved: Option<&Weights>) -> Result<(Ne
         }
     };
     let network = Network::new(graph, &weights, &plan.device, Isa::best())?;
-    let adam = Adam::new(network.trainable().chain(extra.into_iter().map(|(name, variable)| (name, variable, 0))), saved)?;
+    let adam =
+        Adam::new(network.trainable().chain(extra.into_iter().map(|(name, variable)| (name, variable, 0))), saved)?;
     Ok((network, adam, step))
 }
 

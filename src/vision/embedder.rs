@@ -39,8 +39,9 @@ pub fn standardise(mut crop: Vec<u8>) -> Vec<u8> {
     let mean_of = |power| crop.iter().map(|&byte| u64::from(byte).pow(power)).sum::<u64>() as f32 / crop.len() as f32;
     let mean = mean_of(1);
     let spread = (mean_of(2) - mean * mean).max(0.0).sqrt().hypot(LEAST_SPREAD);
-    let table: [u8; 256] =
-        std::array::from_fn(|byte| ((byte as f32 - mean) / (spread * PIXEL_SCALE.step) + f32::from(PIXEL_SCALE.zero) + 0.5) as u8);
+    let table: [u8; 256] = std::array::from_fn(|byte| {
+        ((byte as f32 - mean) / (spread * PIXEL_SCALE.step) + f32::from(PIXEL_SCALE.zero) + 0.5) as u8
+    });
     crop.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
     crop
 }

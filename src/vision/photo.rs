@@ -17,7 +17,11 @@ impl Photo {
             let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
             let (width, height) = decoder.dimensions();
             let pixels = u64::from(width) * u64::from(height);
-            ensure!((1..=MAX_PIXELS).contains(&pixels), "it is {width} x {height}; the limit is {} megapixels", MAX_PIXELS / 1_000_000);
+            ensure!(
+                (1..=MAX_PIXELS).contains(&pixels),
+                "it is {width} x {height}; the limit is {} megapixels",
+                MAX_PIXELS / 1_000_000
+            );
             let orientation = decoder.orientation()?;
             let mut image = DynamicImage::from_decoder(decoder)?;
             image.apply_orientation(orientation);
@@ -34,7 +38,8 @@ impl Photo {
 
 /// The JPEG, PNG and BMP files in and below a folder, by name and less hidden ones; or the one file that `path` is.
 pub fn find_photos(path: &Path) -> Result<Vec<PathBuf>> {
-    let visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut photos = Vec::new();
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
         let entry = entry.with_context(|| format!("cannot read {}", path.display()))?;

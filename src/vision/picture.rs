@@ -38,7 +38,13 @@ thread_local! {
 }
 
 impl BytePlane<'_> {
-    fn resize<P: PixelTrait>(self, resizer: &mut Resizer, region: Rect, [height, width]: [usize; 2], out: &mut Vec<u8>) {
+    fn resize<P: PixelTrait>(
+        self,
+        resizer: &mut Resizer,
+        region: Rect,
+        [height, width]: [usize; 2],
+        out: &mut Vec<u8>,
+    ) {
         const FITS: &str = "a plane holds its rows, and the region is cut to it";
         out.resize(height * width * size_of::<P>(), 0);
         let [rows, columns] = self.size.map(|side| side as u32);
@@ -60,11 +66,13 @@ impl BytePlane<'_> {
 impl YuvMatrix {
     #[inline(always)]
     fn convert(self, [luma, u, v]: [&[u8]; 3], out: &mut [u8]) {
-        let (black, luma_gain, chroma_gain) = if self.full_range { (0, 1.0, 1.0) } else { (16, 255.0 / 219.0, 255.0 / 224.0) };
+        let (black, luma_gain, chroma_gain) =
+            if self.full_range { (0, 1.0, 1.0) } else { (16, 255.0 / 219.0, 255.0 / 224.0) };
         let (red, blue) = (2.0 * (1.0 - self.red) * chroma_gain, 2.0 * (1.0 - self.blue) * chroma_gain);
         let green = 1.0 - self.red - self.blue;
         let [gain, red, blue, green_v, green_u] =
-            [luma_gain, red, blue, red * self.red / green, blue * self.blue / green].map(|factor| (factor * 4096.0) as i32);
+            [luma_gain, red, blue, red * self.red / green, blue * self.blue / green]
+                .map(|factor| (factor * 4096.0) as i32);
         let byte = |fixed: i32| (fixed >> 12).clamp(0, 255) as u8;
         for (((out, &luma), &u), &v) in out.as_chunks_mut().0.iter_mut().zip(luma).zip(u).zip(v) {
             let (luma, u, v) = ((i32::from(luma) - black) * gain + 2048, i32::from(u) - 128, i32::from(v) - 128);
@@ -84,10 +92,19 @@ impl Picture<'_> {
         Rect::of_size(self.size())
     }
 
+    /// The whole picture at `[height, width]`, as cheaply as can be: luma alone if it has that, else RGB.
+    pub fn thumbnail(self, size: [usize; 2]) -> Vec<u8> {
+        let Self::Yuv([luma, ..], _) = self else { return self.sample(self.bounds(), size) };
+        let mut out = Vec::new();
+        SCRATCH.with_borrow_mut(|(resizer, _)| luma.resize::<U8>(resizer, self.bounds(), size, &mut out));
+        out
+    }
+
     /// `region` stretched to `[height, width]`, as RGB. What lies outside the picture is grey.
     pub fn sample(self, region: Rect, size: [usize; 2]) -> Vec<u8> {
         let (canvas, mut out) = (Rect::of_size(size), vec![PIXEL_SCALE.zero; size[0] * size[1] * 3]);
-        let covered = Rect::from_edges(self.bounds().mapped(region, canvas).intersection(canvas).edges().map(f32::round));
+        let covered =
+            Rect::from_edges(self.bounds().mapped(region, canvas).intersection(canvas).edges().map(f32::round));
         if region.area() <= 0.0 || covered.area() <= 0.0 {
             return out;
         }
@@ -101,7 +118,12 @@ impl Picture<'_> {
             }
             Self::Yuv(planes, matrix) => {
                 for (plane, scratch) in planes.iter().zip(&mut *scratch) {
-                    plane.resize::<U8>(resizer, source.mapped(self.bounds(), Rect::of_size(plane.size)), [height, width], scratch);
+                    plane.resize::<U8>(
+                        resizer,
+                        source.mapped(self.bounds(), Rect::of_size(plane.size)),
+                        [height, width],
+                        scratch,
+                    );
                 }
                 Isa::best().vectorise(
                     #[inline(always)]
@@ -114,5 +136,32 @@ impl Picture<'_> {
             }
         });
         out
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::seeded;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn any_region_of_any_frame_has_its_colour_and_none_of_its_padding(
+            size in [1..40usize, 1..40], out in [1..20usize, 1..20], [x, y, w, h] in [-9f32..40.0, -9f32..40.0, 0f32..50.0, 0f32..50.0], full_range: bool,
+        ) {
+            let half = size.map(|side| side.div_ceil(2));
+            let red = if full_range { [76, 85, 255] } else { [81, 90, 240] };
+            let planes = [(size, red[0]), (half, red[1]), (half, red[2])];
+            let bytes = planes.map(|([height, width], value)| [vec![value; width], vec![0; 3]].concat().repeat(height));
+            let planes = [0, 1, 2].map(|i| BytePlane { bytes: &bytes[i], size: planes[i].0, stride: planes[i].0[1] + 3 });
+            let (picture, region) = (Picture::Yuv(planes, YuvMatrix { red: 0.299, blue: 0.114, full_range }), Rect::new(x, y, w, h));
+            for pixel in picture.sample(region, out).chunks(3) {
+                let outside = pixel == [PIXEL_SCALE.zero; 3] && region.share_in(picture.bounds()) < 0.999;
+                prop_assert!(outside || pixel[0] >= 253 && pixel[1] <= 1 && pixel[2] <= 1, "{pixel:?}");
+            }
+        }
     }
 }

@@ -57,7 +57,8 @@ impl Kernel for Blend<'_> {
         let mut taps = Vec::new();
         for (index, (term, factors)) in terms.iter().zip(factors.chunks_mut(pitch)).enumerate() {
             for channel in 0..channels {
-                let factor = term.weights.map_or(1.0, |weights| weights[channel]) * term.plane.scale.step / out.scale.step;
+                let factor =
+                    term.weights.map_or(1.0, |weights| weights[channel]) * term.plane.scale.step / out.scale.step;
                 offsets[channel] -= factor * f32::from(term.plane.scale.zero);
                 factors[channel] = factor / term.window.taps() as f32;
             }
@@ -69,7 +70,8 @@ impl Kernel for Blend<'_> {
             for &(index, tap) in &taps {
                 let Term { plane, window, doubled, .. } = terms[index];
                 let (y, x) = if doubled { (y / 2, x / 2) } else { (y * window.stride[0], x * window.stride[1]) };
-                sources.push((&plane.bytes()[plane.at_padded(y, x, window.padding) + tap..], &factors[index * pitch..]));
+                sources
+                    .push((&plane.bytes()[plane.at_padded(y, x, window.padding) + tap..], &factors[index * pitch..]));
             }
             let start = out.at(y, x) + first_channel;
             let pixel = &mut out.bytes_mut()[start..][..channels];

@@ -38,7 +38,10 @@ fn run_load(run: &[f32; RUN_BYTES]) -> f32 {
             negative[byte] -= word[byte].min(0.0);
         }
     }
-    (positive[0] + positive[1]).max(positive[2] + positive[3]).max(negative[0] + negative[1]).max(negative[2] + negative[3])
+    (positive[0] + positive[1])
+        .max(positive[2] + positive[3])
+        .max(negative[0] + negative[1])
+        .max(negative[2] + negative[3])
 }
 
 /// Rounds one filter with the finest step at which no run overflows, and returns that step.
@@ -82,7 +85,8 @@ impl ByteConv {
             factors.push(factor);
             offsets.push(bias - factor * total as f32 * f32::from(input.zero));
         }
-        let panels = pack_panels(isa.panel_width(), length / 4, filters, |step, filter| words[filter * length / 4 + step]);
+        let panels =
+            pack_panels(isa.panel_width(), length / 4, filters, |step, filter| words[filter * length / 4 + step]);
         Self { isa, window, filters, steps: line / 4, panels, factors, offsets }
     }
 
@@ -115,7 +119,8 @@ impl Kernel for Apply<'_> {
         let scale = if let Target::Bytes(plane) = &target { plane.scale } else { Scale { step: 1.0, zero: 0 } };
         let residual_factor = residual.map_or(0.0, |plane| plane.scale.step / scale.step);
         let zero = f32::from(scale.zero) - residual.map_or(0.0, |plane| f32::from(plane.scale.zero)) * residual_factor;
-        let (per_step, zero, residual_factor) = (simd.splat(scale.step.recip()), simd.splat(zero), simd.splat(residual_factor));
+        let (per_step, zero, residual_factor) =
+            (simd.splat(scale.step.recip()), simd.splat(zero), simd.splat(residual_factor));
 
         let mut positions = output.positions();
         let [mut starts, mut residuals, mut targets] = [[0; ROW_BLOCK]; 3];
@@ -133,7 +138,8 @@ impl Kernel for Apply<'_> {
                 let (mut factors, mut offsets) = ([zero; 2], [zero; 2]);
                 for half in 0..halves {
                     factors[half] = simd.mul(simd.load(&conv.factors[column + half * S::LANES..]), per_step);
-                    offsets[half] = simd.add(simd.mul(simd.load(&conv.offsets[column + half * S::LANES..]), per_step), zero);
+                    offsets[half] =
+                        simd.add(simd.mul(simd.load(&conv.offsets[column + half * S::LANES..]), per_step), zero);
                 }
                 for first in (0..count).step_by(height) {
                     let sums = rows.tile(simd, Word::Bytes, first, panel);
@@ -141,7 +147,8 @@ impl Kernel for Apply<'_> {
                         for half in 0..halves {
                             let filter = column + half * S::LANES;
                             // Not fused: instruction sets without a fused multiply-add must round alike.
-                            let mut value = simd.add(simd.mul(simd.int_to_float(sums[half]), factors[half]), offsets[half]);
+                            let mut value =
+                                simd.add(simd.mul(simd.int_to_float(sums[half]), factors[half]), offsets[half]);
                             if let Some(plane) = residual {
                                 let bytes = simd.load_bytes(&plane.bytes()[residuals[row] + filter..]);
                                 value = simd.add(value, simd.mul(bytes, residual_factor));

@@ -60,7 +60,10 @@ impl Plane {
     /// Where a pixel starts in `bytes`, counting from `padding` above and to the left of the image.
     #[inline(always)]
     pub(super) fn at_padded(&self, y: usize, x: usize, padding: [usize; 2]) -> usize {
-        assert!(padding[0] <= self.border[0] && padding[1] <= self.border[1], "the border is narrower than the padding");
+        assert!(
+            padding[0] <= self.border[0] && padding[1] <= self.border[1],
+            "the border is narrower than the padding"
+        );
         self.stored.at(y + self.border[0] - padding[0], x + self.border[1] - padding[1])
     }
 

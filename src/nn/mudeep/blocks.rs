@@ -23,7 +23,8 @@ pub fn multi_scale_a(graph: &mut Graph, x: Value, squeeze: usize, width: usize) 
 /// Halves the size of `x` three ways. The caller makes `strided`, the stream of strided convolution.
 pub fn reduction(graph: &mut Graph, x: Value, strided: Value, widths: [usize; 3]) -> Value {
     let pooled = graph.pool(x, SQUARE.halving(), Reduce::Max);
-    let far = graph.chain("reduction.far", x, &[(POINT, widths[0]), (SQUARE, widths[1]), (SQUARE.halving(), widths[2])]);
+    let far =
+        graph.chain("reduction.far", x, &[(POINT, widths[0]), (SQUARE, widths[1]), (SQUARE.halving(), widths[2])]);
     graph.concat(&[pooled, strided, far])
 }
 

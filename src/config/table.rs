@@ -1,0 +1,148 @@
+//! Reads TOML so that every message names the file, the line and a remedy, and none repeats a value that may be secret.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+#[derive(Debug)]
+pub struct ConfigError(pub(super) String);
+
+impl Display for ConfigError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+pub struct Document<'a> {
+    text: &'a str,
+    path: &'a Path,
+    root: DeTable<'a>,
+}
+
+pub struct Table<'a> {
+    document: &'a Document<'a>,
+    entries: &'a DeTable<'a>,
+    /// What messages call it.
+    subject: String,
+    offset: usize,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str, path: &'a Path) -> Result<Self, ConfigError> {
+        let mut document = Self { text, path, root: DeTable::new() };
+        let root = DeTable::parse(text).map_err(|error| {
+            let remedy = "write key = \"text\" in straight quotes, or key = 'text' if it holds \\ or \", under a [[camera]] for each camera";
+            document.error(error.span().map_or(0, |span| span.start), format!("{}; {remedy}", error.message()))
+        })?;
+        document.root = root.into_inner();
+        Ok(document)
+    }
+
+    fn error(&self, offset: usize, message: impl Display) -> ConfigError {
+        let line = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        ConfigError(format!("{}:{line}: {message}", self.path.display()))
+    }
+
+    pub fn top(&'a self, keys: &[&str]) -> Result<Table<'a>, ConfigError> {
+        Table { document: self, entries: &self.root, subject: "the file".to_owned(), offset: 0 }.allowing(keys)
+    }
+}
+
+impl<'a> Table<'a> {
+    /// An error at the line of `key` or, if that is absent, of the table.
+    pub fn error(&self, key: &str, problem: impl Display) -> ConfigError {
+        let offset = self.entries.get(key).map_or(self.offset, |value| value.span().start);
+        self.document.error(offset, format!("{} {problem}", self.subject))
+    }
+
+    fn value(&self, key: &str) -> Option<&'a DeValue<'a>> {
+        self.entries.get(key).map(Spanned::get_ref)
+    }
+
+    fn allowing(self, keys: &[&str]) -> Result<Self, ConfigError> {
+        let Some(unknown) = self.entries.keys().map(|key| &**key.get_ref()).find(|key| !keys.contains(key)) else {
+            return Ok(self);
+        };
+        let closeness = |key: &&&str| (strsim::jaro_winkler(&unknown.to_lowercase(), key) * 100.0) as u32;
+        let remedy = match keys.iter().max_by_key(closeness).filter(|key| closeness(key) >= 80) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None => format!("the keys here are {}", keys.join(", ")),
+        };
+        Err(self.error(unknown, format!("has an unknown key {unknown:?}; {remedy}")))
+    }
+
+    fn child(&self, key: &str, value: &'a Spanned<DeValue<'a>>, keys: &[&str]) -> Option<Result<Self, ConfigError>> {
+        let entries = value.get_ref().as_table()?;
+        let name = entries.get("name").and_then(|name| name.get_ref().as_str());
+        let subject = name.map_or(format!("this {key} section"), |name| format!("{key} {name:?}"));
+        Some(Self { document: self.document, entries, subject, offset: value.span().start }.allowing(keys))
+    }
+
+    pub fn table(&self, key: &str, keys: &[&str]) -> Result<Option<Self>, ConfigError> {
+        let wrong = || Err(self.error(key, format!("needs {key} to be a section; write [{key}]")));
+        self.entries.get(key).map(|value| self.child(key, value, keys).unwrap_or_else(wrong)).transpose()
+    }
+
+    pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Self>, ConfigError> {
+        let wrong = || self.error(key, format!("needs each {key} under [[{key}]], with double brackets"));
+        let Some(value) = self.value(key) else { return Ok(Vec::new()) };
+        value
+            .as_array()
+            .ok_or_else(wrong)?
+            .iter()
+            .map(|value| self.child(key, value, keys).ok_or_else(wrong)?)
+            .collect()
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<&'a str>, ConfigError> {
+        let wrong = || self.error(key, format!("needs its {key} in quotes: {key} = \"...\""));
+        self.value(key).map(|value| value.as_str().filter(|text| !text.contains('\0')).ok_or_else(wrong)).transpose()
+    }
+
+    pub fn required_text(&self, key: &str, example: &str) -> Result<&'a str, ConfigError> {
+        let missing = || self.error(key, format!("has no {key}; add {key} = {example:?}"));
+        self.text(key)?.filter(|text| !text.trim().is_empty()).ok_or_else(missing)
+    }
+
+    pub fn seconds(&self, key: &str) -> Result<f32, ConfigError> {
+        let number = self.value(key).and_then(|value| match value {
+            DeValue::Integer(number) if number.radix() == 10 => number.as_str().parse().ok(),
+            DeValue::Float(number) => number.as_str().parse().ok(),
+            _ => None,
+        });
+        let wrong = || self.error(key, format!("needs {key} to be a number above 0, without quotes, as in {key} = 40"));
+        number.filter(|&seconds: &f32| seconds.is_finite() && seconds > 0.0).ok_or_else(wrong)
+    }
+
+    pub fn time(&self, key: &str) -> Result<Option<jiff::Timestamp>, ConfigError> {
+        let parse = |value: &DeValue| {
+            value.as_datetime().map(ToString::to_string).or(value.as_str().map(str::to_owned))?.parse().ok()
+        };
+        let wrong = || self.error(key, format!("needs a date, time and zone: {key} = 2027-01-04T08:00:00Z"));
+        self.value(key).map(|value| parse(value).ok_or_else(wrong)).transpose()
+    }
+
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        self.document.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+
+    pub fn existing_file(&self, key: &str) -> Result<Option<PathBuf>, ConfigError> {
+        match self.text(key)?.map(|path| self.resolve(path.trim())) {
+            Some(path) if !path.is_file() => {
+                let problem =
+                    format!("names {}, which is not a file; {key} is relative to this file's folder", path.display());
+                Err(self.error(key, problem))
+            }
+            path => Ok(path),
+        }
+    }
+
+    /// Refuses keys that make no sense because the table is as `reason` says.
+    pub fn refuse(&self, keys: &[&str], reason: &str) -> Result<(), ConfigError> {
+        let present = keys.iter().find(|key| self.value(key).is_some());
+        present.map_or(Ok(()), |key| Err(self.error(key, format!("{reason}, so {key} does nothing; remove it"))))
+    }
+}

@@ -1,0 +1,88 @@
+use super::*;
+use crate::testing::seeded;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use proptest::prelude::*;
+
+const LOBBY: &str = "[[camera]]\nname = \"lobby\"\nurl = \"rtsp://192.0.2.10/one\"\n";
+
+fn refusal(text: &str) -> String {
+    Config::parse(text, Path::new("cams.toml")).expect_err(text).to_string()
+}
+
+#[test]
+fn the_sample_configuration_is_valid() {
+    let config = Config::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("cams.toml")).unwrap();
+    assert_eq!(config.cameras.iter().map(|camera| &camera.name[..]).collect::<Vec<_>>(), ["lobby", "dock"]);
+}
+
+#[test]
+fn a_file_from_notepad_reads_like_a_clean_one() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("\u{feff}{}", LOBBY.replace('\n', "\r\n").replace("rtsp", " RTSP"))).unwrap();
+    assert_eq!(Config::read(file.path()).unwrap(), Config::parse(LOBBY, file.path()).unwrap());
+}
+
+#[test]
+fn each_mistake_gets_its_line_and_a_remedy() {
+    let cases = [
+        (String::new(), "cams.toml:1: the file has no cameras; add [[camera]]"),
+        (LOBBY.replace("[[camera]]", "[camera]"), "cams.toml:1: the file needs each camera under [[camera]]"),
+        (
+            LOBBY.replace("camera", "cameras"),
+            "cams.toml:1: the file has an unknown key \"cameras\"; did you mean camera?",
+        ),
+        (
+            format!("{LOBBY}pasword = \"x\""),
+            "cams.toml:4: camera \"lobby\" has an unknown key \"pasword\"; did you mean password?",
+        ),
+        (LOBBY.repeat(2), "cams.toml:5: camera \"lobby\" has the name of an earlier camera"),
+        (LOBBY.replace("rtsp:", "http:"), "cams.toml:3: camera \"lobby\" has a url of another kind"),
+        (LOBBY.replace("rtsp://", ""), "cams.toml:3: camera \"lobby\" names 192.0.2.10/one, which is not a file"),
+        (LOBBY.replace("//", "//me:12/34@"), "cams.toml:3: camera \"lobby\" has a url that can be read two ways"),
+        (format!("{LOBBY}password = \"x\""), "cams.toml:3: camera \"lobby\" has a password but no user"),
+        (
+            format!("{LOBBY}start_time = 2027-01-04T08:00:00Z"),
+            "cams.toml:4: camera \"lobby\" is live, so start_time does nothing",
+        ),
+        (format!("{LOBBY}[[walk]]\nfrom = \"lobby\"\nto = \"roof\""), "cams.toml:6: this walk section names \"roof\""),
+    ];
+    for (text, expected) in cases {
+        assert!(refusal(&text).starts_with(expected), "{}", refusal(&text));
+    }
+}
+
+#[test]
+fn no_message_repeats_a_password() {
+    let urls = ["rtsp:/me:424242@host", "me:424242@host/", "rtsp://me:424242@", "rtsp://me:424242@host\\q"];
+    let keys = ["password = 424242", "password = \"424242", "password = x424242"];
+    for text in urls
+        .map(|url| LOBBY.replace("rtsp://192.0.2.10/one", url))
+        .into_iter()
+        .chain(keys.map(|key| format!("{LOBBY}{key}")))
+    {
+        assert!(!refusal(&text).contains("424242"), "{}", refusal(&text));
+    }
+}
+
+#[test]
+fn an_at_sign_in_the_path_is_not_a_login() {
+    let address = RtspAddress::parse("rtsp://[::1]/live@1", None, None).unwrap();
+    assert_eq!((&address.location.0[..], address.login), ("rtsp://[::1]/live@1", None));
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn a_password_is_read_right_or_refused_as_ambiguous(password in "[xy1@#%:/? é]{1,8}") {
+        let parse = |typed: &str| RtspAddress::parse(&format!("rtsp://me:{typed}@host:8554/a?b=c"), None, None);
+        let location = Secret("rtsp://host:8554/a?b=c".to_owned());
+        let expected = RtspAddress { location, host: "host:8554".to_owned(), login: Some(("me".to_owned(), Secret(password.clone()))) };
+        prop_assert_eq!(parse(&utf8_percent_encode(&password, NON_ALPHANUMERIC).to_string()), Ok(expected.clone()));
+        prop_assume!(!password.contains("%11"));
+        match parse(&password) {
+            Ok(address) => prop_assert_eq!(address, expected),
+            Err(problem) => prop_assert!(password.contains('/') && problem.contains("two ways")),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! What a camera's tracker tells the linker.
+
+use super::{Descriptor, Rect, Timestamp};
+use serde::{Deserialize, Serialize};
+
+/// A camera's place in the configuration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CameraId(pub usize);
+
+/// A tracker's own number for a track. Only the linker gives out site-wide ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TrackKey {
+    pub camera: CameraId,
+    pub number: u64,
+}
+
+/// Where somebody was, in fractions of the frame.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub time: Timestamp,
+    pub rect: Rect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Presence {
+    Visible,
+    /// Not seen lately, but the track may go on.
+    Hidden,
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Appearance {
+    /// Pooled over the track so far.
+    pub descriptor: Descriptor,
+    pub crops: u32,
+}
+
+/// The whole state of a track. Each one replaces the one before it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub key: TrackKey,
+    pub presence: Presence,
+    pub first: Place,
+    pub last: Place,
+    /// Frames a second, `[across, down]`.
+    pub velocity: [f32; 2],
+    pub appearance: Option<Appearance>,
+}

@@ -1,0 +1,7 @@
+//! Where results go.
+
+mod json_lines;
+mod mot;
+
+pub use json_lines::JsonLines;
+pub use mot::MotFiles;

@@ -1,0 +1,117 @@
+//! `--mot-out`: MOTChallenge files. Ids are final only at the end, so until then the boxes wait in a temporary file.
+
+use crate::domain::{Detection, Event, Identities, PersonId, Rect, Timestamp, TrackId, TrackKey, UNIT};
+use crate::track::Trace;
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Seen {
+    key: TrackKey,
+    time: Timestamp,
+    frame: u64,
+    /// In source pixels.
+    found: Detection,
+}
+
+pub struct MotFiles {
+    folder: PathBuf,
+    /// By `CameraId`.
+    files: Vec<File>,
+    spool: BufWriter<File>,
+    splits: HashMap<TrackKey, (Timestamp, TrackKey)>,
+    tracks: HashMap<TrackKey, TrackId>,
+    identities: Identities,
+}
+
+/// Escapes what would let a name leave the folder, and the escape itself so that no two names collide.
+fn file_name(camera: &str) -> String {
+    format!("{}.txt", camera.replace("%2", "%252").replace('/', "%2F"))
+}
+
+impl MotFiles {
+    pub fn create(folder: &Path, cameras: &[String]) -> Result<Self> {
+        let create = || {
+            std::fs::create_dir_all(folder)?;
+            let files =
+                cameras.iter().map(|camera| File::create(folder.join(file_name(camera)))).collect::<Result<_, _>>()?;
+            anyhow::Ok((files, BufWriter::new(tempfile::tempfile_in(folder)?)))
+        };
+        let (files, spool) = create().with_context(|| format!("cannot write to {}", folder.display()))?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            files,
+            spool,
+            splits: HashMap::new(),
+            tracks: HashMap::new(),
+            identities: Identities::default(),
+        })
+    }
+
+    /// `size` is the frame's `[height, width]`.
+    pub fn trace(&mut self, frame: u64, size: [usize; 2], traces: &[Trace]) -> Result<()> {
+        for &trace in traces {
+            match trace {
+                Trace::Seen(key, time, found) => {
+                    let found = Detection { rect: found.rect.mapped(UNIT, Rect::of_size(size)), ..found };
+                    serde_json::to_writer(&mut self.spool, &Seen { key, time, frame, found })
+                        .with_context(|| format!("cannot write to {}", self.folder.display()))?;
+                }
+                Trace::Split { from, to, after } => drop(self.splits.insert(from, (after, to))),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn identify(&mut self, tracks: &[(TrackKey, TrackId)], events: &[Event]) {
+        self.tracks.extend(tracks.iter().copied());
+        events.iter().for_each(|event| self.identities.apply(&event.happening));
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.write().with_context(|| format!("cannot write to {}", self.folder.display()))
+    }
+
+    fn write(&mut self) -> Result<()> {
+        self.spool.rewind()?;
+        let mut tracks = BTreeMap::<TrackKey, Vec<Seen>>::new();
+        for seen in serde_json::Deserializer::from_reader(BufReader::new(self.spool.get_ref())).into_iter::<Seen>() {
+            let mut seen = seen?;
+            while let Some(&(_, to)) = self.splits.get(&seen.key).filter(|(after, _)| seen.time > *after) {
+                seen.key = to;
+            }
+            tracks.entry(seen.key).or_default().push(seen);
+        }
+        let mut rows = vec![BTreeMap::<(u64, PersonId), Detection>::new(); self.files.len()];
+        for (key, track) in tracks {
+            // A track that was never confirmed has no id.
+            if let Some(person) = self.tracks.get(&key).and_then(|&track| self.identities.person(track)) {
+                rows[key.camera.0].extend(every_frame(&track).map(|(frame, found)| ((frame, person), found)));
+            }
+        }
+        for (file, rows) in self.files.iter().zip(rows) {
+            let mut out = BufWriter::new(file);
+            for ((frame, PersonId(person)), Detection { rect: Rect { x, y, w, h }, score }) in rows {
+                writeln!(out, "{frame},{person},{x:.1},{y:.1},{w:.1},{h:.1},{score:.3},-1,-1,-1")?;
+            }
+            out.flush()?;
+        }
+        Ok(())
+    }
+}
+
+/// Fills in the frames between detections.
+fn every_frame(track: &[Seen]) -> impl Iterator<Item = (u64, Detection)> {
+    let between = track.windows(2).flat_map(|pair| {
+        let (from, to) = (pair[0], pair[1]);
+        (from.frame..to.frame).map(move |frame| {
+            let share = (frame - from.frame) as f32 / (to.frame - from.frame) as f32;
+            (frame, Detection { rect: from.found.rect.towards(to.found.rect, share), ..from.found })
+        })
+    });
+    between.chain(track.last().map(|last| (last.frame, last.found)))
+}

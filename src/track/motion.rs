@@ -1,0 +1,89 @@
+//! A Kalman filter for a box, in seconds. Noise is in heights of the person, so near and far people are alike.
+
+use crate::domain::Rect;
+
+/// For the centre's x and y, the width and the height.
+const MEASUREMENT_NOISE: [f32; 4] = [X_NOISE, Y_NOISE, 0.06, H_NOISE];
+const ACCELERATION: [f32; 4] = [X_ACCELERATION, Y_ACCELERATION, 0.03, 0.06];
+const FIRST_SPEED: [f32; 4] = [0.8, 0.3, 0.03, 0.08];
+const X_NOISE: f32 = 0.03;
+const Y_NOISE: f32 = 0.04;
+const H_NOISE: f32 = 0.06;
+const X_ACCELERATION: f32 = 0.35;
+const Y_ACCELERATION: f32 = 0.12;
+
+#[derive(Clone, Copy, Debug)]
+struct Axis {
+    value: f32,
+    speed: f32,
+    /// Of the value, of the two together, and of the speed.
+    covariance: [f32; 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Motion {
+    axes: [Axis; 4],
+    /// The frame's width over its height.
+    aspect: f32,
+}
+
+fn coordinates(rect: Rect) -> [f32; 4] {
+    [rect.centre()[0], rect.centre()[1], rect.w, rect.h]
+}
+
+/// The person's height in the units of each coordinate.
+fn units(rect: Rect, aspect: f32) -> [f32; 4] {
+    [rect.h / aspect, rect.h, rect.h / aspect, rect.h]
+}
+
+impl Motion {
+    pub fn new(rect: Rect, aspect: f32) -> Self {
+        let (values, units) = (coordinates(rect), units(rect, aspect));
+        let axis = |i: usize| {
+            let covariance = [(MEASUREMENT_NOISE[i] * units[i]).powi(2), 0.0, (FIRST_SPEED[i] * units[i]).powi(2)];
+            Axis { value: values[i], speed: 0.0, covariance }
+        };
+        Self { axes: std::array::from_fn(axis), aspect }
+    }
+
+    pub fn rect(&self) -> Rect {
+        let [x, y, w, h] = self.axes.map(|axis| axis.value);
+        Rect::around([x, y], w.max(1e-3), h.max(1e-3))
+    }
+
+    pub fn velocity(&self) -> [f32; 2] {
+        [self.axes[0].speed, self.axes[1].speed]
+    }
+
+    /// The standard deviation of the centre's x and y.
+    pub fn uncertainty(&self) -> [f32; 2] {
+        [0, 1].map(|axis| self.axes[axis].covariance[0].sqrt())
+    }
+
+    pub fn advance(&mut self, seconds: f32) {
+        let units = units(self.rect(), self.aspect);
+        for (index, axis) in self.axes.iter_mut().enumerate() {
+            let ([value, both, speed], noise) =
+                (axis.covariance, (ACCELERATION[index] * units[index]).powi(2) * seconds);
+            axis.value += axis.speed * seconds;
+            axis.covariance = [
+                value + seconds * (2.0 * both + seconds * (speed + noise / 3.0)),
+                both + seconds * (speed + noise / 2.0),
+                speed + noise,
+            ];
+        }
+    }
+
+    /// `doubt` multiplies the measurement's noise.
+    pub fn correct(&mut self, seen: Rect, doubt: f32) {
+        let (values, units) = (coordinates(seen), units(self.rect(), self.aspect));
+        for (index, axis) in self.axes.iter_mut().enumerate() {
+            let [value, both, speed] = axis.covariance;
+            let (total, error) =
+                (value + (doubt * MEASUREMENT_NOISE[index] * units[index]).powi(2), values[index] - axis.value);
+            axis.value += value / total * error;
+            axis.speed += both / total * error;
+            axis.covariance = [value - value * value / total, both - value * both / total, speed - both * both / total];
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A scratch folder to run reidd in, and the rules that every stream of events must keep.
+
+use crate::support::footage;
+use crate::support::process::{Running, parse};
+use gstreamer::prelude::*;
+use serde_json::Value;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::process::Command;
+
+pub struct Folder(tempfile::TempDir);
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub out: String,
+    pub log: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn lines(&self) -> Vec<Value> {
+        assert_eq!(self.code, Some(0), "{}", self.log);
+        self.out.lines().map(parse).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_fails(&self, code: i32, saying: &str) {
+        assert!(self.code == Some(code) && self.log.contains(saying), "exit {:?}: {}", self.code, self.log);
+    }
+}
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// Makes the folders above it.
+    pub fn path(&self, name: &str) -> PathBuf {
+        let path = self.0.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Saves the first `frames` of the footage, after passing them through `elements`.
+    pub fn record(&self, name: &str, frames: u32, elements: &str) {
+        gstreamer::init().unwrap();
+        let (source, path, limit) = (footage::source(), self.path(name), frames + 1);
+        let pipeline = gstreamer::parse::launch(&format!(
+            "{source} ! identity eos-after={limit} ! {elements} ! filesink location={path:?}"
+        ))
+        .unwrap();
+        pipeline.set_state(gstreamer::State::Playing).unwrap();
+        let ending = pipeline
+            .bus()
+            .unwrap()
+            .timed_pop_filtered(None, &[gstreamer::MessageType::Eos, gstreamer::MessageType::Error])
+            .unwrap();
+        pipeline.set_state(gstreamer::State::Null).unwrap();
+        assert_eq!(ending.type_(), gstreamer::MessageType::Eos, "{ending:?}");
+    }
+
+    /// The footage's first frame.
+    pub fn still(&self) -> image::RgbImage {
+        self.record("still.png", 1, "videoconvert ! pngenc");
+        image::open(self.path("still.png")).unwrap().into_rgb8()
+    }
+
+    fn reidd(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_reidd"));
+        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command.env("XDG_STATE_HOME", self.0.path().join("xdg")).env_remove("STATE_DIRECTORY");
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Outcome {
+        let output = self.reidd(arguments).output().unwrap();
+        let [out, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Outcome { code: output.status.code(), out, log }
+    }
+
+    /// Its log goes to the file `log`.
+    pub fn start(&self, arguments: &str) -> Running {
+        Running::start(self.reidd(arguments).stderr(std::fs::File::create(self.path("log")).unwrap()))
+    }
+}
+
+fn time(event: &Value, field: &str) -> jiff::Timestamp {
+    let text = event[field].as_str().unwrap();
+    assert!(text.len() == "2027-01-04T08:00:00.000Z".len() && text.ends_with('Z'), "{event}");
+    text.parse().unwrap()
+}
+
+/// For the whole output of one site.
+pub fn assert_well_formed(events: &[Value]) {
+    let (mut open, mut people, mut named) = (HashSet::new(), HashSet::new(), HashMap::new());
+    for (seq, event) in (1..).zip(events) {
+        assert!(event["seq"] == seq && event["site"] == events[0]["site"] && event["site"].is_string(), "{event}");
+        time(event, "time");
+        if let Some(rect) = event.get("box") {
+            let [x, y, w, h] = ["x", "y", "w", "h"].map(|field| rect[field].as_f64().unwrap());
+            assert!(x >= 0.0 && y >= 0.0 && w > 0.0 && h > 0.0 && x + w <= 1.00001 && y + h <= 1.00001, "{event}");
+        }
+        let (track, person) = (event["track"].as_u64(), event["person"].as_u64());
+        let fine = match event["type"].as_str().unwrap() {
+            "camera.up" => event["camera"].is_string(),
+            "camera.down" => event["reason"].is_string(),
+            "track.started" => open.insert(track) && !named.contains_key(&track),
+            "person.new" => open.contains(&track) && people.insert(person) && named.insert(track, seq).is_none(),
+            "person.linked" => {
+                let known = people.contains(&person) && named.contains_key(&event["from_track"].as_u64());
+                time(event, "from_time");
+                known
+                    && (0.5..=1.0).contains(&event["confidence"].as_f64().unwrap())
+                    && named.insert(track, seq).is_none()
+            }
+            "person.corrected" => {
+                people.insert(person);
+                named.insert(track, seq) == event["supersedes"].as_u64()
+            }
+            "person.merged" => people.contains(&person) && people.remove(&event["was"].as_u64()),
+            "track.ended" => {
+                open.remove(&track) && people.contains(&person) && time(event, "started") <= time(event, "last_seen")
+            }
+            _ => false,
+        };
+        assert!(fine, "{event}");
+    }
+    assert!(open.is_empty(), "tracks never ended: {open:?}");
+}

@@ -1,0 +1,57 @@
+//! `train` and `eval`, for a few steps.
+
+use crate::fixtures::Folder;
+use crate::images::{PEOPLE, crop};
+use reidd::domain::Rect;
+
+#[test]
+fn a_resumed_embedder_is_the_same_as_an_unbroken_one() {
+    let folder = Folder::new();
+    let still = folder.still();
+    for (person, rect) in PEOPLE.into_iter().enumerate() {
+        for view in 0..3 {
+            let image = crop(&still, Rect { x: rect.x + view as f32 - 1.0, ..rect });
+            image.save(folder.path(&format!("market/000{}_c{view}s1_000001_00.jpg", person + 1))).unwrap();
+            image.save(folder.path(&format!("folders/person {person}/{view}.png"))).unwrap();
+        }
+    }
+    let train = |more: &str| folder.run(&format!("train embedder market folders --batch 8 --hold-out 0.34 {more}"));
+    // The first step's rate is the same in a run of one step as in a run of three.
+    let logs =
+        ["--out whole --steps 3", "--out parts --steps 1", "--out parts --steps 3", "--out other --steps 3 --seed 1"]
+            .map(train);
+    assert!(
+        logs.iter().all(|outcome| outcome.code == Some(0) && outcome.log.contains("held out: rank-1")),
+        "{}",
+        logs[0].log
+    );
+    assert!(logs[2].log.contains("from step 1 to 3"));
+    let [whole, parts, other] = ["whole", "parts", "other"]
+        .map(|out| std::fs::read(folder.path(&format!("{out}/embedder.safetensors"))).unwrap());
+    assert!(whole == parts && whole != other);
+    train("--out parts --steps 4 --seed 1").assert_fails(1, "another --seed");
+
+    let figures = folder.run("eval embedder market --json --weights whole/embedder.safetensors").lines();
+    assert!(figures[0]["queries"] == 9 && figures[0]["rank_1"] == 100.0, "{figures:?}");
+    folder
+        .run("detect still.png --weights whole/embedder.safetensors")
+        .assert_fails(1, "cannot use whole/embedder.safetensors");
+}
+
+#[test]
+fn the_detector_learns_what_the_labels_say() {
+    let folder = Folder::new();
+    folder.still().save(folder.path("set/images/a.png")).unwrap();
+    let line = |rect: Rect| {
+        format!("0 {} {} {} {}\r\n", rect.centre()[0] / 768.0, rect.centre()[1] / 576.0, rect.w / 768.0, rect.h / 576.0)
+    };
+    // Upper halves, which the shipped weights do not give.
+    folder.write("set/labels/a.txt", PEOPLE.map(|rect| line(Rect { h: rect.h * 0.45, ..rect })).concat());
+    let precision =
+        |more: &str| folder.run(&format!("eval detector set --json {more}")).lines()[0]["ap50"].as_f64().unwrap();
+    folder.run("train detector set --out out --steps 60 --batch 4").lines();
+    assert!(precision("") < 40.0 && precision("--weights out/detector.safetensors") > 60.0);
+
+    folder.write("set/labels/a.txt", "\n0 251 219 33 90\n");
+    folder.run("train detector set --out out").assert_fails(1, "a.txt:2:");
+}
