@@ -43,7 +43,7 @@ fn readings<'a>(scheme: &str, rest: &'a str) -> Vec<Reading<'a>> {
         let url = Url::parse(&format!("{scheme}://{place}"))
             .ok()
             .filter(|url| url.host_str().is_some_and(|host| !host.is_empty()))?;
-        let well_formed = !user.contains('/') && !authority.contains(['@', '#']) && !authority.ends_with(':');
+        let well_formed = !user.contains(['/', '[']) && !authority.contains(['@', '#']) && !authority.ends_with(':');
         well_formed.then_some(Reading { login, url })
     });
     plausible.collect()

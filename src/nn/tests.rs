@@ -34,7 +34,8 @@ fn bytes_agree_with_floats_on_every_network() {
         let [bytes, floats] = [Runtime::Int8, Runtime::Float(Device::Cpu)]
             .map(|runtime| Model::new(graph.clone(), &weights, &runtime).unwrap().run(pixels.clone(), size).unwrap());
         assert_eq!((bytes.len(), floats.len()), (2 * graph.output(size).values(), bytes.len()));
-        assert!(Descriptor::new(&bytes).similarity(&Descriptor::new(&floats)) > 0.998);
+        let similarity = Descriptor::new(&bytes).similarity(&Descriptor::new(&floats));
+        assert!(similarity > 0.998, "{similarity} at {size:?}");
     }
 }
 
