@@ -25,9 +25,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
 
 const WAITING_FRAMES: usize = 1;
 const WAITING_REPORTS: usize = 64;
+/// Closing a dead camera's connection may never finish, so readers are waited for only this long.
+const CLOSING_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Daemon<'a, W> {
     pub config: Config,
@@ -58,17 +61,19 @@ impl<W: Write> Daemon<'_, W> {
 
         thread::scope(|scope| {
             let (live_sender, live_reports) = bounded(WAITING_REPORTS);
+            let (reading, readers) = bounded::<()>(0);
             let mut recorded_reports = Vec::new();
             let spawned =
                 config.cameras.into_iter().zip(starts).enumerate().try_for_each(|(index, (camera, start))| {
                     let (queue, frames) = bounded(WAITING_FRAMES);
                     let (stop, waiting) = (stop.clone(), (!recorded).then(|| frames.clone()));
-                    // Never joined: closing a dead camera's connection may take longer than stopping should.
+                    let reading = reading.clone();
                     thread::Builder::new().name(format!("read-{index}")).spawn(move || {
                         let now = || clock.now();
                         let pace =
                             waiting.map_or(Pace::Recorded { start }, |waiting| Pace::Live { now: &now, waiting });
                         Feed::new(&camera, pace, queue, &stop).run();
+                        drop(reading);
                     })?;
                     let mut reports = live_sender.clone();
                     if recorded {
@@ -82,10 +87,11 @@ impl<W: Write> Daemon<'_, W> {
                         .spawn_scoped(scope, move || analyst.run(&frames))
                         .map(drop)
                 });
-            drop(live_sender);
+            drop((live_sender, reading));
             let mut reports = in_time_order(recorded_reports).chain(live_reports);
             let outcome = spawned.map_err(Into::into).and_then(|()| reports.try_for_each(|report| hub.take(report)));
             stop.store(true, Ordering::Relaxed);
+            let _ = readers.recv_timeout(CLOSING_WAIT);
             outcome.and(hub.finish())
         })
     }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 /// Seconds between analysed frames, at the least. People move little in less.
 const ANALYSIS_INTERVAL: f32 = 0.13;
-const FIRST_RETRY: Duration = Duration::from_millis(500);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 /// Cameras lock an account after a few wrong passwords.
 const LOGIN_RETRY: Duration = Duration::from_secs(300);
@@ -65,16 +65,16 @@ impl<'a> Feed<'a> {
 
     /// Returns when a file ends, on `stop`, or when nobody reads the queue.
     pub fn run(mut self) {
-        let (mut retry, mut last_failure) = (FIRST_RETRY, None);
+        let (mut retry, mut last_failure) = (FIRST_RETRY / 2, None);
         loop {
             let (began, decoded) = (Instant::now(), self.decoded);
             let mut session = Session::open(&self.camera.source, matches!(self.pace, Pace::Live { .. }));
             let failure = session.as_mut().map_or_else(|failure| failure.clone(), |session| self.relay(session));
             self.report_drops();
-            let (reason, over) = (
-                failure.reason,
-                matches!(self.camera.source, Source::File { .. }) || failure.reason == DownReason::Stopped,
-            );
+            let (reason, over) = (failure.reason, matches!(self.camera.source, Source::File { .. }));
+            if reason == DownReason::Stopped {
+                return;
+            }
             if self.decoded > decoded || last_failure != Some(reason) {
                 if !over {
                     warn!("camera {:?}: {failure}", self.camera.name);

@@ -3,7 +3,7 @@
 use super::gallery::Track;
 use super::looks::Looks;
 use super::transit::{Transit, seen_until};
-use crate::domain::Descriptor;
+use crate::domain::{Descriptor, Timestamp};
 
 /// Log odds for each unit of similarity, and the similarity that says nothing either way.
 const SLOPE: f32 = 20.0;
@@ -88,7 +88,7 @@ impl Evidence<'_> {
     }
 }
 
-fn start(track: &Track) -> crate::domain::Timestamp {
+fn start(track: &Track) -> Timestamp {
     track.sighting.first.time
 }
 

@@ -1,7 +1,7 @@
 //! The tracks that can still be matched, and the people that they belong to.
 
 use super::index::Index;
-use crate::domain::{Descriptor, PersonId, Presence, Sighting, Subject, Timestamp, TrackId};
+use crate::domain::{Descriptor, PersonId, Sighting, Subject, Timestamp, TrackId};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Seconds for which an ended track can be matched.
@@ -93,8 +93,7 @@ impl Gallery {
         self.index.insert(now, id, key);
         self.ended.push_back((now, id));
 
-        let mut views: Vec<_> =
-            self.tracks_of(person).filter(|track| track.sighting.presence == Presence::Ended).collect();
+        let mut views: Vec<_> = self.tracks_of(person).filter(|track| !self.open.contains(&track.id)).collect();
         views.sort_by_key(|track| track.sighting.last.time);
         // The thinnest of the older half goes: the newer ones say where the person is.
         let crops = |track: &&&Track| track.sighting.appearance.as_ref().map_or(0, |appearance| appearance.crops);

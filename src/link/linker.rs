@@ -5,7 +5,7 @@ use super::gallery::{Gallery, Track, Verdict};
 use super::looks::Looks;
 use super::transit::{Transit, Walk};
 use crate::domain::{
-    Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Timestamp, TrackId, TrackKey,
+    Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Subject, Timestamp, TrackId, TrackKey,
 };
 use std::collections::BTreeMap;
 
@@ -86,7 +86,7 @@ impl Linker {
             self.counters.track = id.0;
             self.open.insert(key, id);
             self.transit.count_track(key.camera, self.now);
-            let subject = crate::domain::Subject { rect: first.rect, ..self.gallery.track(id).subject() };
+            let subject = Subject { rect: first.rect, ..self.gallery.track(id).subject() };
             self.announce(first.time, Happening::TrackStarted(subject));
         }
         id

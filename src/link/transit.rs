@@ -10,6 +10,8 @@ const BINS: usize = 17;
 const RETURNS: f32 = 0.4;
 const MOVES_ON: f32 = 0.4;
 const OVERLAPS: f32 = 0.1;
+/// The seconds within which a second camera that sees somebody at the same time starts its own track.
+const OVERLAP_SECONDS: f32 = 5.0;
 /// Each bin of a longer gap is taken to be this much rarer.
 const THINNING: f32 = 0.8;
 /// The tracks that those guesses are worth.
@@ -70,8 +72,6 @@ fn bin(gap: f32) -> (usize, f32) {
         }
     }
 }
-
-const OVERLAP_SECONDS: f32 = 5.0;
 
 impl Transit {
     pub fn new(cameras: usize, walks: Vec<Walk>) -> Self {

@@ -24,7 +24,7 @@ struct Axis {
 pub struct Motion {
     axes: [Axis; 4],
     /// The frame's width over its height.
-    aspect: f32,
+    pub aspect: f32,
 }
 
 fn coordinates(rect: Rect) -> [f32; 4] {

@@ -34,7 +34,7 @@ proptest! {
     #![proptest_config(seeded(40))]
 
     #[test]
-    fn a_walker_is_one_track_at_any_frame_rate(rate in 4f32..30.0, speed in 0f32..0.15) {
+    fn a_walker_is_one_track_at_any_frame_rate(rate in 4f32..30.0, speed in 0.02f32..0.15) {
         let (tracks, _) = play(rate, 5.0, |time| vec![(1, 0.1 + speed * time, 0.8)]);
         prop_assert_eq!(tracks.len(), 1);
         prop_assert_eq!(tracks[0].first.time, Timestamp(0));
@@ -55,6 +55,12 @@ fn weak_boxes_continue_a_track_but_start_none() {
         play(7.0, 8.0, |time| vec![(1, 0.1 + 0.05 * time, if time < 1.0 { 0.8 } else { 0.25 }), (2, 0.9, 0.25)]);
     assert_eq!(tracks.len(), 1);
     assert!(tracks[0].last.time.seconds_since(Timestamp(0)) > 7.5);
+}
+
+#[test]
+fn a_poster_is_nobody_and_costs_next_to_nothing() {
+    let (tracks, crops) = play(7.0, 60.0, |time| vec![(1, 0.5 + 0.003 * (time * 9.0).sin(), 0.9)]);
+    assert!(tracks.is_empty() && crops < 10);
 }
 
 #[test]
@@ -86,12 +92,12 @@ fn people_who_meet_and_turn_back_never_share_a_track() {
 
 #[test]
 fn people_on_top_of_each_other_are_not_embedded() {
-    let (tracks, crops) = play(7.0, 3.0, |_| vec![(1, 0.5, 0.8), (2, 0.525, 0.8)]);
+    let (tracks, crops) = play(7.0, 3.0, |time| vec![(1, 0.5 + 0.05 * time, 0.8), (2, 0.525 + 0.05 * time, 0.8)]);
     assert_eq!((tracks.len(), crops), (2, 0));
 }
 
 #[test]
 fn somebody_who_stands_for_ten_minutes_keeps_the_track_and_is_seldom_embedded() {
-    let (tracks, crops) = play(7.0, 600.0, |_| vec![(1, 0.5, 0.8)]);
+    let (tracks, crops) = play(7.0, 600.0, |time| vec![(1, 0.4 + 0.05 * time.min(2.0), 0.8)]);
     assert!(tracks.len() == 1 && crops < 400, "{} tracks, {crops} crops", tracks.len());
 }

@@ -20,8 +20,6 @@ const MARGIN: f32 = 0.5;
 const STALENESS: f32 = 0.1;
 /// A box this far inside a tracked person is a part of them.
 const PART_SHARE: f32 = 0.85;
-/// The sum of scores at which a track is believed.
-const CONFIRMING_SUPPORT: f32 = 1.5;
 const LOST_SECONDS: f32 = 1.5;
 /// Overlap with another track from which a swap is possible.
 const CONTACT: f32 = 0.2;
@@ -29,6 +27,8 @@ const CONTACT: f32 = 0.2;
 const SETTLING_CROPS: f32 = 2.0;
 const LEAST_LIKENESS: f32 = 0.55;
 const RIVAL_LEAD: f32 = 0.03;
+/// The score of a box as exact as the motion model expects.
+const USUAL_SCORE: f32 = 0.7;
 const MAX_TRACKS: usize = 400;
 
 /// What one frame gave.
@@ -56,8 +56,9 @@ impl Tracker {
         Self { newest: TrackKey { camera, number: 0 }, trails: Vec::new(), previous: None }
     }
 
+    /// Whether nothing is in view but things that have never moved.
     pub fn is_idle(&self) -> bool {
-        self.trails.is_empty()
+        self.trails.iter().all(|trail| trail.is_established() && !trail.is_person())
     }
 
     /// `frame` is `[height, width]` in pixels. `embed` describes the people in some of the boxes.
@@ -90,7 +91,7 @@ impl Tracker {
 
         let gone = |trail: &mut Trail| {
             let (unseen, left_frame) = (trail.unseen_for(now), trail.motion.rect().share_in(UNIT) < 0.3);
-            unseen > LOST_SECONDS || unseen > 0.0 && left_frame || !trail.confirmed && trail.last.time < previous
+            unseen > LOST_SECONDS || unseen > 0.0 && left_frame || !trail.is_established() && trail.last.time < previous
         };
         step.sightings.extend(self.trails.extract_if(.., gone).filter_map(ending));
         step.sightings.extend(self.trails.iter_mut().filter_map(|trail| trail.news(now)));
@@ -110,10 +111,10 @@ impl Tracker {
             (true, WEAK_SCORE, WEAK_OVERLAP, WEAK_REACH_SECONDS),
             (false, STRONG_SCORE, STRONG_OVERLAP, f32::MAX),
         ];
-        for (confirmed, least_score, least_overlap, reach) in rounds {
+        for (established, least_score, least_overlap, reach) in rounds {
             let waiting = |&index: &usize| {
                 let trail = &self.trails[index];
-                trail.confirmed == confirmed
+                trail.is_established() == established
                     && trail.unseen_for(now) <= reach
                     && pairs.iter().all(|pair| pair.0 != index)
             };
@@ -142,10 +143,8 @@ impl Tracker {
             if risk > CONTACT {
                 trail.risk_jump(place, risk);
             }
-            trail.motion.correct(rect, (1.0 + 2.0 * contact) * STRONG_DOUBT / score);
-            trail.last = place;
-            trail.support += score;
-            trail.confirmed |= trail.support >= CONFIRMING_SUPPORT;
+            trail.motion.correct(rect, (1.0 + 2.0 * contact) * USUAL_SCORE / score);
+            trail.see(place, score);
         }
     }
 
@@ -156,7 +155,7 @@ impl Tracker {
             };
             if score >= STARTING_SCORE && self.trails.len() < MAX_TRACKS && !pairs.iter().any(accounts_for) {
                 let mut trail = self.new_trail(Place { time: now, rect }, Motion::new(rect, aspect));
-                trail.support = score;
+                trail.see(trail.first, score);
                 pairs.push((self.trails.len(), index));
                 self.trails.push(trail);
             }
@@ -179,9 +178,9 @@ impl Tracker {
         let likeness = |trail: &Trail| trail.likeness(&since.as_ref()?.descriptor);
         let own = likeness(&self.trails[index]).unwrap_or(1.0);
         let rival = self.trails.iter().filter_map(likeness).fold(own, f32::max);
-        if let Some(resumed) = doubt.resumed.filter(|_| own < LEAST_LIKENESS || rival > own + RIVAL_LEAD) {
-            let mut new = self.new_trail(resumed, self.trails[index].motion);
-            (new.last, new.confirmed) = (self.trails[index].last, true);
+        if own < LEAST_LIKENESS || rival > own + RIVAL_LEAD {
+            let mut new = self.new_trail(doubt.resumed, self.trails[index].motion);
+            new.carry_on_from(&self.trails[index]);
             let old = std::mem::replace(&mut self.trails[index], new);
             step.traces.push(Trace::Split { from: old.key, to: self.newest, after: doubt.last_sure.time });
             step.sightings.extend(ending(old).map(|old| Sighting {
@@ -194,8 +193,6 @@ impl Tracker {
     }
 }
 
-const STRONG_DOUBT: f32 = 0.7;
-
 fn ending(trail: Trail) -> Option<Sighting> {
-    trail.confirmed.then(|| trail.sighting(Presence::Ended))
+    trail.is_person().then(|| trail.sighting(Presence::Ended))
 }

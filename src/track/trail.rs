@@ -12,6 +12,10 @@ const FIRST_REPORT_SECONDS: f32 = 0.8;
 /// Seconds between crops grow with the crops already had, up to a limit.
 const PAUSE_FOR_EACH_CROP: f32 = 0.025;
 const LONGEST_PAUSE: f32 = 2.0;
+/// The sum of scores at which a track is more than a flicker.
+const ESTABLISHING_SUPPORT: f32 = 1.5;
+/// Posters, mannequins and chairs score as people too, so a person is what has moved this many of its heights.
+const LEAST_MOVEMENT: f32 = 0.15;
 const RECENT_CROPS: f32 = 6.0;
 
 /// What `--mot-out` needs to know.
@@ -32,7 +36,7 @@ pub struct Doubt {
     pub last_sure: Place,
     pub velocity: [f32; 2],
     /// The first sight after the likeliest moment for a jump.
-    pub resumed: Option<Place>,
+    pub resumed: Place,
     /// How likely that moment was, from 0 to 1.
     pub risk: f32,
     pub crops: Vec<Descriptor>,
@@ -44,9 +48,9 @@ pub struct Trail {
     pub motion: Motion,
     pub first: Place,
     pub last: Place,
-    /// The sum of its detections' scores, until it is confirmed.
-    pub support: f32,
-    pub confirmed: bool,
+    /// The sum of its detections' scores.
+    support: f32,
+    moved: bool,
     pub doubt: Option<Doubt>,
     pool: MaxPool,
     /// The latest crops, which look most like the next one.
@@ -66,7 +70,7 @@ impl Trail {
             first: place,
             last: place,
             support: 0.0,
-            confirmed: false,
+            moved: false,
             doubt: None,
             pool,
             recent,
@@ -75,13 +79,36 @@ impl Trail {
         }
     }
 
+    pub fn is_established(&self) -> bool {
+        self.support >= ESTABLISHING_SUPPORT
+    }
+
+    pub fn is_person(&self) -> bool {
+        self.is_established() && self.moved
+    }
+
+    pub fn see(&mut self, place: Place, score: f32) {
+        let (from, to) = (self.first.rect.edges(), self.motion.rect().edges());
+        // One edge alone moves whenever something passes in front.
+        let shift = |axis: usize| (to[axis] - from[axis]).abs().min((to[axis + 2] - from[axis + 2]).abs());
+        self.moved |= (shift(0) * self.motion.aspect).max(shift(1)) >= LEAST_MOVEMENT * self.first.rect.h;
+        self.last = place;
+        self.support += score;
+    }
+
+    /// Takes over the present of a track that this one was split from.
+    pub fn carry_on_from(&mut self, old: &Self) {
+        (self.last, self.support, self.moved) = (old.last, old.support, old.moved);
+    }
+
     pub fn unseen_for(&self, now: Timestamp) -> f32 {
         now.seconds_since(self.last.time)
     }
 
     pub fn wants_crop(&self, now: Timestamp) -> bool {
         let pause = (self.pool.crops() as f32 * PAUSE_FOR_EACH_CROP).min(LONGEST_PAUSE);
-        self.doubt.is_some() || self.cropped.is_none_or(|[_, last]| now.seconds_since(last) >= pause)
+        let due = self.doubt.is_some() || self.cropped.is_none_or(|[_, last]| now.seconds_since(last) >= pause);
+        due && (self.moved || (self.pool.crops() as f32) < FIRST_REPORT_CROPS)
     }
 
     pub fn add_crop(&mut self, now: Timestamp, crop: Descriptor) {
@@ -101,15 +128,10 @@ impl Trail {
 
     /// Notes that the step from `last` to `place` had this `risk` of changing person.
     pub fn risk_jump(&mut self, place: Place, risk: f32) {
-        if self.pool.crops() > 0 && self.doubt.as_ref().is_none_or(|doubt| risk > doubt.risk) {
+        if self.is_person() && self.pool.crops() > 0 && self.doubt.as_ref().is_none_or(|doubt| risk > doubt.risk) {
             let crops = self.doubt.take().map(|doubt| doubt.crops).unwrap_or_default();
-            self.doubt = Some(Doubt {
-                last_sure: self.last,
-                velocity: self.motion.velocity(),
-                resumed: Some(place),
-                risk,
-                crops,
-            });
+            self.doubt =
+                Some(Doubt { last_sure: self.last, velocity: self.motion.velocity(), resumed: place, risk, crops });
         }
     }
 
@@ -125,7 +147,7 @@ impl Trail {
         let waited = self.cropped.is_some_and(|[first, _]| now.seconds_since(first) >= FIRST_REPORT_SECONDS);
         let ripe =
             if told == 0 { crops as f32 >= FIRST_REPORT_CROPS || waited } else { crops >= (2 * told).min(told + 16) };
-        if !self.confirmed || !ripe && self.reported.is_some_and(|(before, _)| before == presence) {
+        if !self.is_person() || !ripe && self.reported.is_some_and(|(before, _)| before == presence) {
             return None;
         }
         let mut sighting = self.sighting(presence);

@@ -26,6 +26,10 @@ const MAX_ENLARGEMENT: f32 = 2.0;
 /// People shorter than this in a crop, or with less of them in it, are not worth insisting on.
 const LEAST_HEIGHT: f32 = 11.0;
 const LEAST_SHARE: f32 = 0.3;
+/// Boxes shorter than this share of their photo are too often a blur that the labeller guessed at.
+const LEAST_LABEL_HEIGHT: f32 = 0.08;
+/// The share of crops that are cut from anywhere in any photo, to show what is not a person.
+const CLUTTER: f64 = 0.3;
 
 pub struct DetectorTask {
     scenes: Vec<Scene>,
@@ -42,27 +46,31 @@ impl DetectorTask {
         for folder in folders {
             scenes.extend(scenes::read(folder)?);
         }
+        for Labels { people, doubtful } in scenes.iter_mut().map(|scene| &mut scene.labels) {
+            doubtful.extend(people.extract_if(.., |person| person.h < LEAST_LABEL_HEIGHT));
+        }
         scenes.shuffle(&mut StdRng::seed_from_u64(0));
         let held_out = scenes.drain(..(scenes.len() as f32 * hold_out) as usize).collect();
-        ensure!(scenes.iter().any(|scene| !scene.labels.people.is_empty()), "the labels hold no people (class 0)");
-        let chooser =
-            WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32 + 0.3).powf(0.7)))?;
+        ensure!(
+            scenes.iter().any(|scene| !scene.labels.people.is_empty()),
+            "the labels hold no people (class 0) of at least {LEAST_LABEL_HEIGHT} of a photo's height"
+        );
+        let chooser = WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32).powf(0.7)))?;
         Ok(Self { scenes, chooser, held_out, pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1] })
     }
 }
 
-/// The part of the photo to crop: usually around a person, sometimes anywhere.
-fn choose_region(scene: &Scene, photo: Rect, canvas: Rect, [least, most]: [f32; 2], rng: &mut StdRng) -> Rect {
+/// The part of the photo to crop: around one of `people`, or anywhere if there are none.
+fn choose_region(people: &[Rect], photo: Rect, canvas: Rect, [least, most]: [f32; 2], rng: &mut StdRng) -> Rect {
     // Tall people have the truest boxes, and can be shown at the most sizes.
-    let person = scene.labels.people.choose_weighted(rng, |person| person.h).ok();
-    let person = person.filter(|_| rng.random_bool(0.9)).map(|person| person.mapped(UNIT, photo));
+    let person = people.choose_weighted(rng, |person| person.h).ok().map(|person| person.mapped(UNIT, photo));
     let (scale, centre) = match person {
         Some(person) => {
             let most = most.min(person.h * MAX_ENLARGEMENT);
             (least.min(most) * (most / least.min(most)).powf(rng.random()) / person.h, person.centre())
         }
         None => (
-            1.8 * factor(rng, 1.8) * canvas.h / photo.h,
+            (280.0 * factor(rng, 1.6)).max(canvas.h) / photo.h,
             [photo.w * rng.random::<f32>(), photo.h * rng.random::<f32>()],
         ),
     };
@@ -76,10 +84,15 @@ fn choose_region(scene: &Scene, photo: Rect, canvas: Rect, [least, most]: [f32; 
     Rect::new(place(centre[0], w, photo.w), place(centre[1], h, photo.h), w, h)
 }
 
-fn augmented(scene: &Scene, (size, heights): ([usize; 2], [f32; 2]), rng: &mut StdRng) -> Result<(Vec<u8>, Labels)> {
+fn augmented(
+    scene: &Scene,
+    subjects: &[Rect],
+    (size, heights): ([usize; 2], [f32; 2]),
+    rng: &mut StdRng,
+) -> Result<(Vec<u8>, Labels)> {
     let photo = scene.photo.get()?;
     let (bounds, canvas, mirrored) = (photo.picture().bounds(), Rect::of_size(size), rng.random_bool(0.5));
-    let region = choose_region(scene, bounds, canvas, heights, rng);
+    let region = choose_region(subjects, bounds, canvas, heights, rng);
     let mut image = photo.picture().sample(region, size);
     if mirrored {
         augment::mirror(&mut image, size[1]);
@@ -116,7 +129,13 @@ impl Task for DetectorTask {
     fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Labels>)> {
         let format @ (size, _) = FORMATS[rng.random_range(0..FORMATS.len())];
         let count = (self.pixels_in_batch / (size[0] * size[1])).max(1);
-        make_batch(rng, count, size, |_, rng| augmented(&self.scenes[self.chooser.sample(rng)], format, rng))
+        make_batch(rng, count, size, |_, rng| {
+            if rng.random_bool(CLUTTER) {
+                return augmented(&self.scenes[rng.random_range(0..self.scenes.len())], &[], format, rng);
+            }
+            let scene = &self.scenes[self.chooser.sample(rng)];
+            augmented(scene, &scene.labels.people, format, rng)
+        })
     }
 
     fn loss(&self, output: &Tensor, truth: &[Labels]) -> Result<(f32, Tensor)> {

@@ -4,7 +4,10 @@ use crate::data::scenes::Labels;
 use crate::domain::Rect;
 use crate::nn::detector::{CELL_VALUES, Cell, STRIDE};
 
-const CELLS_FOR_EACH_PERSON: usize = 8;
+/// A person is given this share of the cells inside them, within bounds. With a fixed number, a tall person's many
+/// equally good cells would be mostly background, and their score low.
+const SHARE_OF_CELLS: usize = 6;
+const CELLS_FOR_EACH_PERSON: [usize; 2] = [5, 24];
 const BOX_WEIGHT: f32 = 2.0;
 
 #[derive(Clone, Copy)]
@@ -31,7 +34,7 @@ fn assign(cells: &[Cell], labels: &Labels) -> Vec<Role> {
         let mut best: Vec<_> =
             inside.map(|i| (cells[i].score().sqrt() * guesses[i].iou(person).powi(4) + 1e-12, i)).collect();
         best.sort_by(|a, b| b.0.total_cmp(&a.0));
-        best.truncate(CELLS_FOR_EACH_PERSON);
+        best.truncate((best.len() / SHARE_OF_CELLS).clamp(CELLS_FOR_EACH_PERSON[0], CELLS_FOR_EACH_PERSON[1]));
         let best_iou = best.iter().map(|&(_, index)| guesses[index].iou(person)).fold(0.1, f32::max);
         for &(alignment, index) in &best {
             let taken =

@@ -104,3 +104,22 @@ fn wrong_calls_and_configurations_exit_with_2() {
     folder.run("--cameras cams.toml --device gpu").assert_fails(2, "expected auto, cpu or cuda:N");
     folder.run("").assert_fails(2, "Usage");
 }
+
+#[test]
+fn boxes_follow_a_change_of_size_in_mid_stream() {
+    let folder = Folder::new();
+    let parts = ["width=768,height=576", "width=384,height=288"].map(|size| {
+        folder.record(
+            "part",
+            12,
+            &format!("videoscale ! video/x-raw,{size} ! {H264} ! video/x-h264,stream-format=byte-stream"),
+        );
+        std::fs::read(folder.path("part")).unwrap()
+    });
+    folder.write("both.h264", parts.concat());
+    folder.write("cams.toml", file_camera("cam", "both.h264"));
+    assert_well_formed(&folder.run("--cameras cams.toml --mot-out .").lines());
+    let rows = rows(&folder.read("cam.txt"));
+    let leftmost = |frame: f32| rows.iter().filter(|row| row[0] == frame).map(|row| row[2]).fold(f32::MAX, f32::min);
+    assert!((leftmost(9.0) - 2.0 * leftmost(21.0)).abs() < 8.0, "{} and {}", leftmost(9.0), leftmost(21.0));
+}

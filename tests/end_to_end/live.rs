@@ -135,3 +135,14 @@ fn frames_that_analysis_cannot_keep_up_with_are_dropped_and_counted() {
     assert_well_formed(&running.events);
     assert!(folder.read("log").contains("analysis is behind; dropped"));
 }
+
+#[test]
+fn a_camera_that_stays_connected_and_sends_nothing_is_down_and_reconnected() {
+    let two_frames_a_minute = format!("{} ! jpegenc ! rtpjpegpay name=pay0", PATTERN.replace("10/1", "1/30"));
+    let (server, folder) = (Server::start(0, &[("cam", two_frames_a_minute)], None), Folder::new());
+    folder.write("cams.toml", server.camera("cam"));
+    let mut running = folder.start("--cameras cams.toml");
+    running.until(|event| event["reason"] == "stalled");
+    running.until(|event| event["type"] == "camera.up");
+    assert!(running.stop().success());
+}
