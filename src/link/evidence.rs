@@ -1,18 +1,21 @@
 //! Weighs whether two groups of tracks are one person.
 
 use super::gallery::Track;
-use super::looks::Looks;
+use super::looks::{Looks, Strangers};
 use super::transit::{Transit, seen_until};
 use crate::domain::{Descriptor, Timestamp};
 
-/// Log odds for each unit of similarity, and the similarity that says nothing either way.
-const SLOPE: f32 = 20.0;
-const NEUTRAL_SAME_CAMERA: f32 = 0.35;
-const NEUTRAL_OTHER_CAMERA: f32 = 0.25;
+/// Two bell curves of equal width give log odds that rise by their separation over their variance. The variance is
+/// that of strangers at this site, plus this much for one person's changing look.
+const SEPARATION: f32 = 1.0;
+const OWN_VARIANCE: f32 = 0.01;
+/// The similarity, above that of strangers, that says nothing either way.
+const NEUTRAL_SAME_CAMERA: f32 = 0.3;
+const NEUTRAL_OTHER_CAMERA: f32 = 0.2;
 /// At this many crops, a track counts for half of a long one.
-const HALF_CROPS: f32 = 3.0;
+const HALF_CROPS: f32 = 0.8;
 /// Similarity is this much that of the best pair of views, and otherwise that of the two groups' means.
-const BEST_VIEW_SHARE: f32 = 0.5;
+const BEST_VIEW_SHARE: f32 = 0.4;
 
 pub struct Evidence<'a> {
     pub looks: &'a Looks,
@@ -67,7 +70,10 @@ impl Evidence<'_> {
         let best = pairs.clone().map(|(a, b)| a.1.similarity(&b.1) - neutral(a.0, b.0)).fold(f32::MIN, f32::max);
         let usual = pairs.map(|(a, b)| neutral(a.0, b.0)).sum::<f32>() / (a.views.len() * b.views.len()) as f32;
         let above_neutral = BEST_VIEW_SHARE * best + (1.0 - BEST_VIEW_SHARE) * (a.mean.similarity(&b.mean) - usual);
-        SLOPE * above_neutral * (reliability(a.crops) * reliability(b.crops)).sqrt()
+        let Strangers { mean, variance } = self.looks.strangers();
+        SEPARATION / (variance + OWN_VARIANCE)
+            * (above_neutral - mean)
+            * (reliability(a.crops) * reliability(b.crops)).sqrt()
     }
 
     /// The likeliest way for the group that started later to carry on from the other.

@@ -55,8 +55,17 @@ impl Gallery {
         self.people.get(&person).into_iter().flatten().map(|id| &self.tracks[id])
     }
 
-    pub fn open_tracks(&self) -> impl Iterator<Item = &Track> {
+    fn open_tracks(&self) -> impl Iterator<Item = &Track> {
         self.open.iter().map(|id| &self.tracks[id])
+    }
+
+    /// The open tracks, and the last to end.
+    pub fn current_tracks(&self) -> impl Iterator<Item = &Track> {
+        self.open_tracks().chain(self.latest().filter_map(|id| self.tracks.get(&id)))
+    }
+
+    fn latest(&self) -> impl Iterator<Item = TrackId> {
+        self.ended.iter().rev().take(LATEST).map(|&(_, id)| id)
     }
 
     pub fn update(&mut self, id: TrackId, sighting: Sighting) {
@@ -120,8 +129,7 @@ impl Gallery {
             self.open_tracks().filter_map(|track| Some((likeness(&track.sighting)?, track.id))).collect();
         open.sort_by(|a, b| b.0.total_cmp(&a.0));
         let open = open.into_iter().take(NEIGHBOURS).map(|(_, id)| id);
-        let latest = self.ended.iter().rev().take(LATEST).map(|&(_, id)| id);
-        let tracks = self.index.nearest(key, NEIGHBOURS).into_iter().chain(open).chain(latest);
+        let tracks = self.index.nearest(key, NEIGHBOURS).into_iter().chain(open).chain(self.latest());
         tracks.filter_map(|id| self.tracks.get(&id)?.person()).collect()
     }
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 /// A link less likely than this is not made: a wrong link costs more than a missed one.
 const LEAST_CONFIDENCE: f32 = 0.6;
 /// The log odds by which a revision must beat what was announced.
-const REVISION_LEAD: f32 = 1.0;
+const REVISION_LEAD: f32 = 0.7;
 const MERGING_ODDS: f32 = 2.0;
 
 /// One person that a track might be.
@@ -85,7 +85,7 @@ impl Linker {
         if known.is_none() {
             self.counters.track = id.0;
             self.open.insert(key, id);
-            self.transit.count_track(key.camera, self.now);
+            self.transit.count_start(key.camera, self.now);
             let subject = Subject { rect: first.rect, ..self.gallery.track(id).subject() };
             self.announce(first.time, Happening::TrackStarted(subject));
         }
@@ -98,6 +98,9 @@ impl Linker {
         let key = self.looks.centred(&track.sighting);
         let person = track.person().unwrap_or_else(|| self.give_new_person(id, RevisionReason::Evidence));
         self.announce(last_seen, Happening::TrackEnded { subject, person, started, last_seen });
+        let track = self.gallery.track(id);
+        let from = predecessor(self.gallery.tracks_of(person).filter(|other| other.id != id), track);
+        self.transit.count_end(from.map(|from| &from.sighting), &track.sighting);
         self.gallery.close(self.now, id, key.as_ref());
     }
 
@@ -180,10 +183,9 @@ impl Linker {
 
     fn link(&mut self, id: TrackId, choice: &Choice, confidence: f32) {
         let (track, person) = (self.gallery.track(id), choice.person);
-        let mut kept = self.gallery.tracks_of(person).filter(|other| !choice.displaced.contains(&other.id));
-        let Some(from) = predecessor(kept.clone(), track).or_else(|| kept.next()) else { return };
-        drop(kept);
-        self.transit.count_link(&from.sighting, &track.sighting, confidence);
+        let kept = || self.gallery.tracks_of(person).filter(|other| !choice.displaced.contains(&other.id));
+        let from =
+            predecessor(kept(), track).or_else(|| kept().next()).expect("a choice has tracks left to compare with");
         let (subject, from_time, from) = (track.subject(), from.sighting.last.time, from.subject());
         let seq = self.announce(self.now, Happening::PersonLinked { subject, person, from, from_time, confidence });
         self.gallery.assign(id, Verdict { person, seq });
@@ -192,11 +194,13 @@ impl Linker {
     }
 
     fn learn_look(&mut self, id: TrackId, person: PersonId) {
-        let Sighting { key, appearance, .. } = &self.gallery.track(id).sighting;
+        let sighting @ Sighting { key, appearance, .. } = &self.gallery.track(id).sighting;
         let seen_here = self.others_of(person, id).any(|other| other.sighting.key.camera == key.camera);
         if let Some(appearance) = appearance.as_ref().filter(|_| !seen_here) {
             self.looks.learn(key.camera, &appearance.descriptor);
         }
+        let others = self.gallery.current_tracks().filter(|other| other.id != id).map(|other| &other.sighting);
+        self.looks.learn_strangers(sighting, others.filter(|other| self.transit.excludes(other, sighting)));
     }
 
     fn give_new_person(&mut self, id: TrackId, reason: RevisionReason) -> PersonId {

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 const BINS: usize = 17;
 /// Before anything is learned: the chance that somebody is seen again by the same camera, by any other, and by
 /// another at the same time.
-const RETURNS: f32 = 0.4;
-const MOVES_ON: f32 = 0.4;
+const RETURNS: f32 = 0.3;
+const MOVES_ON: f32 = 0.6;
 const OVERLAPS: f32 = 0.1;
 /// The seconds within which a second camera that sees somebody at the same time starts its own track.
 const OVERLAP_SECONDS: f32 = 5.0;
@@ -21,6 +21,7 @@ const NEIGHBOURS: usize = 6;
 /// Seconds over which the rate of arrivals is taken, and the seconds between arrivals that it starts from.
 const RATE_SECONDS: f32 = 600.0;
 const FIRST_INTERVAL: f32 = 20.0;
+const FIRST_NEW_SHARE: f32 = 0.35;
 /// Seconds in which a hidden person is ever less likely to be found along their path.
 const PATH_SECONDS: f32 = 4.0;
 const PATH_SPREAD: f32 = 0.25;
@@ -37,7 +38,9 @@ pub struct Walk {
 }
 
 struct Traffic {
+    /// Ended tracks, and those of them that were somebody seen before.
     tracks: f32,
+    known: f32,
     /// Recent tracks, fading with `RATE_SECONDS`.
     recent: f32,
     since: Timestamp,
@@ -78,15 +81,27 @@ impl Transit {
         Self { cameras, walks, traffic: BTreeMap::new(), links: BTreeMap::new() }
     }
 
-    pub fn count_track(&mut self, camera: CameraId, now: Timestamp) {
-        let traffic =
-            self.traffic.entry(camera).or_insert(Traffic { tracks: 0.0, recent: 0.0, since: now, updated: now });
+    pub fn count_start(&mut self, camera: CameraId, now: Timestamp) {
+        let traffic = self.traffic.entry(camera).or_insert(Traffic {
+            tracks: 0.0,
+            known: 0.0,
+            recent: 0.0,
+            since: now,
+            updated: now,
+        });
         traffic.recent = traffic.recent * (-now.seconds_since(traffic.updated).max(0.0) / RATE_SECONDS).exp() + 1.0;
-        (traffic.tracks, traffic.updated) = (traffic.tracks + 1.0, now);
+        traffic.updated = now;
     }
 
-    pub fn count_link(&mut self, from: &Sighting, to: &Sighting, confidence: f32) {
-        self.links.entry((from.key.camera, to.key.camera)).or_default()[bin(gap(from, to)).0] += confidence;
+    /// `from` is where the track's person was before, now that all of the track has been seen.
+    pub fn count_end(&mut self, from: Option<&Sighting>, track: &Sighting) {
+        self.traffic.entry(track.key.camera).and_modify(|traffic| {
+            traffic.tracks += 1.0;
+            traffic.known += f32::from(from.is_some());
+        });
+        if let Some(from) = from {
+            self.links.entry((from.key.camera, track.key.camera)).or_default()[bin(gap(from, track)).0] += 1.0;
+        }
     }
 
     /// Whether one person cannot have made both tracks.
@@ -113,15 +128,16 @@ impl Transit {
         let departures = self.traffic.get(&cameras.0).map_or(0.0, |traffic| traffic.tracks);
         let each_second = (seen + CAUTION * guess) / (departures + CAUTION) / seconds;
         let place = if cameras.0 == cameras.1 { along_path(from, to, gap) } else { 1.0 };
-        (each_second * place / self.arrivals_each_second(cameras.1)).ln()
+        (each_second * place / self.newcomers_each_second(cameras.1)).ln()
     }
 
     /// The busier the camera, the less it means that any one person could have got there: this keeps the odds honest
     /// as the gallery grows.
-    fn arrivals_each_second(&self, camera: CameraId) -> f32 {
+    fn newcomers_each_second(&self, camera: CameraId) -> f32 {
         self.traffic.get(&camera).map_or(FIRST_INTERVAL.recip(), |traffic| {
             let watched = RATE_SECONDS * (1.0 - (-traffic.updated.seconds_since(traffic.since) / RATE_SECONDS).exp());
-            traffic.recent / (watched + FIRST_INTERVAL)
+            let new_share = (traffic.tracks - traffic.known + CAUTION * FIRST_NEW_SHARE) / (traffic.tracks + CAUTION);
+            new_share * traffic.recent / (watched + FIRST_INTERVAL)
         })
     }
 }

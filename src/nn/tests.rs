@@ -2,6 +2,7 @@ use super::{Graph, Model, Network, Runtime, Weights, detector, mudeep};
 use crate::domain::Descriptor;
 use crate::kernels::{Extent, Isa};
 use crate::testing::Noise;
+use crate::vision::{Detector, Embedder};
 use candle_core::{Device, Tensor};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -24,13 +25,19 @@ fn random_network(graph: &Graph) -> Network {
 
 #[test]
 fn bytes_agree_with_floats_on_every_network() {
-    for (graph, size) in
-        [(mudeep::compact(), mudeep::CROP), (mudeep::published_trunk(), [32, 20]), (detector::graph(), [72, 40])]
-    {
+    let shipped = |graph, weights: anyhow::Result<Weights>| {
+        Network::new(graph, &weights.unwrap(), &Device::Cpu, Isa::best()).unwrap()
+    };
+    let cases = [
+        (mudeep::compact(), shipped(mudeep::compact(), Embedder::built_in_weights()), mudeep::CROP),
+        (detector::graph(), shipped(detector::graph(), Detector::built_in_weights()), [72, 40]),
+        (mudeep::published_trunk(), random_network(&mudeep::published_trunk()), [32, 20]),
+    ];
+    for (graph, network, size) in cases {
         let pixels: Vec<_> =
             Noise::new(1).many(2 * size[0] * size[1] * 3).iter().map(|value| (value * 128.0 + 128.0) as u8).collect();
         let images = Tensor::from_slice(&pixels, (2, size[0], size[1], 3), &Device::Cpu).unwrap();
-        let weights = random_network(&graph).export(&[images]).unwrap();
+        let weights = network.export(&[images]).unwrap();
         let [bytes, floats] = [Runtime::Int8, Runtime::Float(Device::Cpu)]
             .map(|runtime| Model::new(graph.clone(), &weights, &runtime).unwrap().run(pixels.clone(), size).unwrap());
         assert_eq!((bytes.len(), floats.len()), (2 * graph.output(size).values(), bytes.len()));

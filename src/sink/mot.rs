@@ -9,6 +9,9 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
+const STEADYING: f32 = 0.6;
+const STEADYING_SECONDS: f32 = 0.5;
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Seen {
     key: TrackKey,
@@ -90,7 +93,8 @@ impl MotFiles {
         for (key, track) in tracks {
             // A track that was never confirmed has no id.
             if let Some(person) = self.tracks.get(&key).and_then(|&track| self.identities.person(track)) {
-                rows[key.camera.0].extend(every_frame(&track).map(|(frame, found)| ((frame, person), found)));
+                rows[key.camera.0]
+                    .extend(every_frame(&steadied(&track)).map(|(frame, found)| ((frame, person), found)));
             }
         }
         for (file, rows) in self.files.iter().zip(rows) {
@@ -104,14 +108,26 @@ impl MotFiles {
     }
 }
 
+/// Pulls each box towards the path between its neighbours, which takes out most of the detector's jitter.
+fn steadied(track: &[Seen]) -> Vec<Seen> {
+    let mut steady = track.to_vec();
+    for (seen, around) in steady.iter_mut().skip(1).zip(track.windows(3)) {
+        if around[2].time.seconds_since(around[0].time) < STEADYING_SECONDS {
+            seen.found.rect = seen.found.rect.towards(between(around[0], around[2], seen.frame), STEADYING);
+        }
+    }
+    steady
+}
+
+fn between(from: Seen, to: Seen, frame: u64) -> Rect {
+    from.found.rect.towards(to.found.rect, (frame - from.frame) as f32 / (to.frame - from.frame) as f32)
+}
+
 /// Fills in the frames between detections.
 fn every_frame(track: &[Seen]) -> impl Iterator<Item = (u64, Detection)> {
-    let between = track.windows(2).flat_map(|pair| {
+    let filled = track.windows(2).flat_map(|pair| {
         let (from, to) = (pair[0], pair[1]);
-        (from.frame..to.frame).map(move |frame| {
-            let share = (frame - from.frame) as f32 / (to.frame - from.frame) as f32;
-            (frame, Detection { rect: from.found.rect.towards(to.found.rect, share), ..from.found })
-        })
+        (from.frame..to.frame).map(move |frame| (frame, Detection { rect: between(from, to, frame), ..from.found }))
     });
-    between.chain(track.last().map(|last| (last.frame, last.found)))
+    filled.chain(track.last().map(|last| (last.frame, last.found)))
 }

@@ -3,14 +3,9 @@
 use crate::domain::Rect;
 
 /// For the centre's x and y, the width and the height.
-const MEASUREMENT_NOISE: [f32; 4] = [X_NOISE, Y_NOISE, 0.06, H_NOISE];
-const ACCELERATION: [f32; 4] = [X_ACCELERATION, Y_ACCELERATION, 0.03, 0.06];
+const MEASUREMENT_NOISE: [f32; 4] = [0.03, 0.03, 0.06, 0.06];
+const ACCELERATION: [f32; 4] = [0.4, 0.07, 0.03, 0.06];
 const FIRST_SPEED: [f32; 4] = [0.8, 0.3, 0.03, 0.08];
-const X_NOISE: f32 = 0.03;
-const Y_NOISE: f32 = 0.04;
-const H_NOISE: f32 = 0.06;
-const X_ACCELERATION: f32 = 0.35;
-const Y_ACCELERATION: f32 = 0.12;
 
 #[derive(Clone, Copy, Debug)]
 struct Axis {

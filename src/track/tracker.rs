@@ -8,25 +8,26 @@ use super::trail::{Trace, Trail};
 use crate::domain::{CameraId, Descriptor, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
 /// Detections from `STRONG_SCORE` are matched first. Weak ones may only continue a track that was just seen.
-const STRONG_SCORE: f32 = 0.4;
-const WEAK_SCORE: f32 = 0.15;
-const STARTING_SCORE: f32 = 0.45;
-const STRONG_OVERLAP: f32 = 0.2;
-const WEAK_OVERLAP: f32 = 0.4;
-const WEAK_REACH_SECONDS: f32 = 0.6;
+const STRONG_SCORE: f32 = 0.45;
+const WEAK_SCORE: f32 = 0.25;
+const STARTING_SCORE: f32 = 0.4;
+const STRONG_OVERLAP: f32 = 0.27;
+const WEAK_OVERLAP: f32 = 0.68;
+const WEAK_REACH_SECONDS: f32 = 0.5;
 /// Boxes are compared after growing by this many standard deviations of the track's position.
-const MARGIN: f32 = 0.5;
+const MARGIN: f32 = 0.7;
 /// What each second unseen costs a track when it competes for a detection.
 const STALENESS: f32 = 0.1;
 /// A box this far inside a tracked person is a part of them.
 const PART_SHARE: f32 = 0.85;
-const LOST_SECONDS: f32 = 1.5;
+const LOST_SECONDS: f32 = 2.7;
 /// Overlap with another track from which a swap is possible.
 const CONTACT: f32 = 0.2;
 /// Crops that settle a doubt, and the likeness under which they are somebody else.
-const SETTLING_CROPS: f32 = 2.0;
+const SETTLING_CROPS: usize = 2;
 const LEAST_LIKENESS: f32 = 0.55;
-const RIVAL_LEAD: f32 = 0.03;
+/// They are somebody else too if another track looks this much more like them.
+const RIVAL_LEAD: f32 = 0.04;
 /// The score of a box as exact as the motion model expects.
 const USUAL_SCORE: f32 = 0.7;
 const MAX_TRACKS: usize = 400;
@@ -172,7 +173,7 @@ impl Tracker {
         let trail = &mut self.trails[index];
         let Some(doubt) = &mut trail.doubt else { return trail.add_crop(now, crop) };
         doubt.crops.push(crop);
-        let Some(doubt) = trail.doubt.take_if(|doubt| doubt.crops.len() as f32 >= SETTLING_CROPS) else { return };
+        let Some(doubt) = trail.doubt.take_if(|doubt| doubt.crops.len() >= SETTLING_CROPS) else { return };
 
         let since = MaxPool::from_iter(&doubt.crops).appearance();
         let likeness = |trail: &Trail| trail.likeness(&since.as_ref()?.descriptor);

@@ -7,16 +7,16 @@ use crate::domain::{Descriptor, Detection, Place, Presence, Sighting, Timestamp,
 /// Unseen for this many seconds, a track is reported as hidden.
 const HIDDEN_AFTER: f32 = 0.4;
 /// The first appearance is reported at this many crops, or this many seconds after the first crop.
-const FIRST_REPORT_CROPS: f32 = 4.0;
+const FIRST_REPORT_CROPS: u32 = 4;
 const FIRST_REPORT_SECONDS: f32 = 0.8;
 /// Seconds between crops grow with the crops already had, up to a limit.
 const PAUSE_FOR_EACH_CROP: f32 = 0.025;
 const LONGEST_PAUSE: f32 = 2.0;
 /// The sum of scores at which a track is more than a flicker.
-const ESTABLISHING_SUPPORT: f32 = 1.5;
+const ESTABLISHING_SUPPORT: f32 = 1.0;
 /// Posters, mannequins and chairs score as people too, so a person is what has moved this many of its heights.
-const LEAST_MOVEMENT: f32 = 0.15;
-const RECENT_CROPS: f32 = 6.0;
+const LEAST_MOVEMENT: f32 = 0.2;
+const RECENT_CROPS: usize = 5;
 
 /// What `--mot-out` needs to know.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +37,7 @@ pub struct Doubt {
     pub velocity: [f32; 2],
     /// The first sight after the likeliest moment for a jump.
     pub resumed: Place,
-    /// How likely that moment was, from 0 to 1.
+    /// How risky that moment was: overlap with another track, plus seconds unseen.
     pub risk: f32,
     pub crops: Vec<Descriptor>,
 }
@@ -108,12 +108,12 @@ impl Trail {
     pub fn wants_crop(&self, now: Timestamp) -> bool {
         let pause = (self.pool.crops() as f32 * PAUSE_FOR_EACH_CROP).min(LONGEST_PAUSE);
         let due = self.doubt.is_some() || self.cropped.is_none_or(|[_, last]| now.seconds_since(last) >= pause);
-        due && (self.moved || (self.pool.crops() as f32) < FIRST_REPORT_CROPS)
+        due && (self.moved || self.pool.crops() < FIRST_REPORT_CROPS)
     }
 
     pub fn add_crop(&mut self, now: Timestamp, crop: Descriptor) {
         self.pool.add(&crop);
-        if self.recent.len() >= RECENT_CROPS as usize {
+        if self.recent.len() >= RECENT_CROPS {
             self.recent.remove(0);
         }
         self.recent.push(crop);
@@ -128,8 +128,11 @@ impl Trail {
 
     /// Notes that the step from `last` to `place` had this `risk` of changing person.
     pub fn risk_jump(&mut self, place: Place, risk: f32) {
-        if self.is_person() && self.pool.crops() > 0 && self.doubt.as_ref().is_none_or(|doubt| risk > doubt.risk) {
-            let crops = self.doubt.take().map(|doubt| doubt.crops).unwrap_or_default();
+        if self.is_person()
+            && self.pool.crops() >= FIRST_REPORT_CROPS
+            && self.doubt.as_ref().is_none_or(|doubt| risk > doubt.risk)
+        {
+            let crops = Vec::new();
             self.doubt =
                 Some(Doubt { last_sure: self.last, velocity: self.motion.velocity(), resumed: place, risk, crops });
         }
@@ -145,8 +148,7 @@ impl Trail {
         let presence = if self.unseen_for(now) > HIDDEN_AFTER { Presence::Hidden } else { Presence::Visible };
         let (crops, told) = (self.pool.crops(), self.reported.map_or(0, |(_, crops)| crops));
         let waited = self.cropped.is_some_and(|[first, _]| now.seconds_since(first) >= FIRST_REPORT_SECONDS);
-        let ripe =
-            if told == 0 { crops as f32 >= FIRST_REPORT_CROPS || waited } else { crops >= (2 * told).min(told + 16) };
+        let ripe = if told == 0 { crops >= FIRST_REPORT_CROPS || waited } else { crops >= (2 * told).min(told + 16) };
         if !self.is_person() || !ripe && self.reported.is_some_and(|(before, _)| before == presence) {
             return None;
         }
