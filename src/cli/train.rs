@@ -43,6 +43,9 @@ pub struct Arguments {
     /// Share of the people or photos to keep out of training, for validation
     #[arg(long, default_value_t = 0.03, value_parser = fraction)]
     hold_out: f32,
+    /// Detector only: people under this share of their photo's height count neither way. A teacher often guesses at them
+    #[arg(long, default_value_t = 0.0, value_parser = fraction)]
+    least_height: f32,
     /// Steps between writing and validating the weights
     #[arg(long, default_value_t = 500, value_parser = value_parser!(u32).range(1..))]
     validate_every: u32,
@@ -53,7 +56,8 @@ fn fraction(text: &str) -> Result<f32, &'static str> {
 }
 
 pub fn run(arguments: Arguments, device: DeviceChoice) -> Result<()> {
-    let Arguments { network, data, out, start, steps, batch, rate, seed, hold_out, validate_every } = arguments;
+    let Arguments { network, data, out, start, steps, batch, rate, seed, hold_out, least_height, validate_every } =
+        arguments;
     let start = match (start, network) {
         (Some(path), _) => Weights::read(&path),
         (None, Network::Embedder) => Embedder::built_in_weights(),
@@ -65,7 +69,9 @@ pub fn run(arguments: Arguments, device: DeviceChoice) -> Result<()> {
         Network::Embedder => {
             train(&EmbedderTask::new(&data, hold_out, batch.unwrap_or(64), &plan.device)?, &plan, &stop)
         }
-        Network::Detector => train(&DetectorTask::new(&data, hold_out, batch.unwrap_or(24))?, &plan, &stop),
+        Network::Detector => {
+            train(&DetectorTask::new(&data, hold_out, batch.unwrap_or(24), least_height)?, &plan, &stop)
+        }
     }?;
     ensure!(finished, "stopped before the last step; run the same command to go on");
     Ok(())

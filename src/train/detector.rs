@@ -26,8 +26,6 @@ const MAX_ENLARGEMENT: f32 = 2.0;
 /// People shorter than this in a crop, or with less of them in it, are not worth insisting on.
 const LEAST_HEIGHT: f32 = 11.0;
 const LEAST_SHARE: f32 = 0.3;
-/// Boxes shorter than this share of their photo are too often a blur that the labeller guessed at.
-const LEAST_LABEL_HEIGHT: f32 = 0.08;
 /// The share of crops that are cut from anywhere in any photo, to show what is not a person.
 const CLUTTER: f64 = 0.3;
 
@@ -40,20 +38,20 @@ pub struct DetectorTask {
 }
 
 impl DetectorTask {
-    /// `batch` counts crops of the smallest format.
-    pub fn new(folders: &[PathBuf], hold_out: f32, batch: usize) -> Result<Self> {
+    /// `batch` counts crops of the smallest format. People under `least_height` of their photo count neither way.
+    pub fn new(folders: &[PathBuf], hold_out: f32, batch: usize, least_height: f32) -> Result<Self> {
         let mut scenes = Vec::new();
         for folder in folders {
             scenes.extend(scenes::read(folder)?);
         }
         for Labels { people, doubtful } in scenes.iter_mut().map(|scene| &mut scene.labels) {
-            doubtful.extend(people.extract_if(.., |person| person.h < LEAST_LABEL_HEIGHT));
+            doubtful.extend(people.extract_if(.., |person| person.h < least_height));
         }
         scenes.shuffle(&mut StdRng::seed_from_u64(0));
         let held_out = scenes.drain(..(scenes.len() as f32 * hold_out) as usize).collect();
         ensure!(
             scenes.iter().any(|scene| !scene.labels.people.is_empty()),
-            "the labels hold no people (class 0) of at least {LEAST_LABEL_HEIGHT} of a photo's height"
+            "the labels hold no people (class 0) of at least {least_height} of a photo's height"
         );
         let chooser = WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32).powf(0.7)))?;
         Ok(Self { scenes, chooser, held_out, pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1] })
