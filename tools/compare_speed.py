@@ -26,7 +26,13 @@ class Twin(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         for index, node in enumerate(nodes):
             if node["op"] == "conv":
                 window, channels, norm = node["window"], node["channels"], node["batch_norm"]
-                sizes = (nodes[node["input"]]["channels"], channels, window["size"], window["stride"], window["padding"])
+                sizes = (
+                    nodes[node["input"]]["channels"],
+                    channels,
+                    window["size"],
+                    window["stride"],
+                    window["padding"],
+                )
                 layers = [torch.nn.Conv2d(*sizes, bias=not norm), *([torch.nn.BatchNorm2d(channels)] if norm else [])]
                 self.layers[str(index)] = torch.nn.Sequential(*layers)
             elif node["op"] == "fuse":

@@ -48,7 +48,10 @@ pub fn embed(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
     }
     let embedder = load_embedder(arguments.weights.as_deref(), &device.runtime()?)?;
     print_each(&arguments.images, |picture| {
-        Ok(Appearance { vector: embedder.embed_whole(picture)?, attributes: BTreeMap::new() })
+        Ok(Appearance {
+            vector: embedder.embed([(picture, picture.bounds())])?.swap_remove(0),
+            attributes: BTreeMap::new(),
+        })
     })
 }
 

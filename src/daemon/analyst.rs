@@ -1,7 +1,7 @@
 //! One camera's frames in, its reports out: detection, tracking and embedding.
 
 use super::clock::Clock;
-use crate::domain::{CameraId, Detection, DownReason, Rect, Timestamp, UNIT};
+use crate::domain::{CameraId, Detection, DownReason, Timestamp, UNIT};
 use crate::ingest::{Failure, Input};
 use crate::track::{Step, Tracker};
 use crate::vision::{Detector, Embedder, MotionGate, Picture};
@@ -141,9 +141,7 @@ impl<'a> Analyst<'a> {
         let found: Vec<_> =
             found.into_iter().map(|found| Detection { rect: found.rect.mapped(bounds, UNIT), ..found }).collect();
         self.tracker.step(self.time, picture.size(), &found, |people| {
-            self.shared
-                .embedder
-                .embed(picture, &people.iter().map(|person| person.mapped(UNIT, bounds)).collect::<Vec<Rect>>())
+            self.shared.embedder.embed(people.iter().map(|person| (picture, person.mapped(UNIT, bounds))))
         })
     }
 }

@@ -25,8 +25,15 @@ impl fmt::Display for Retrieval {
     }
 }
 
+/// Floats prepare their weights anew for each batch, so single crops would be several times slower.
+const BATCH: usize = 32;
+
 pub fn embed_all<'a>(embedder: &Embedder, crops: &'a [Crop]) -> Result<Vec<(&'a Crop, Descriptor)>> {
-    crops.par_iter().map(|crop| Ok((crop, embedder.embed_whole(Photo::read(&crop.photo.path)?.picture())?))).collect()
+    let batches = crops.par_chunks(BATCH).map(|crops| {
+        let photos = crops.iter().map(|crop| Photo::read(&crop.photo.path)).collect::<Result<Vec<_>>>()?;
+        embedder.embed(photos.iter().map(|photo| (photo.picture(), photo.picture().bounds())))
+    });
+    Ok(crops.iter().zip(batches.collect::<Result<Vec<_>>>()?.concat()).collect())
 }
 
 /// A query's own image, and its person in its own camera, are left out of its gallery.

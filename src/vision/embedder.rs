@@ -20,17 +20,14 @@ impl Embedder {
         Ok(Self(Model::new(mudeep::compact(), weights, runtime)?))
     }
 
-    pub fn embed(&self, picture: Picture, people: &[Rect]) -> Result<Vec<Descriptor>> {
-        if people.is_empty() {
+    /// Describes each person, given as a box in a picture, in one batch.
+    pub fn embed<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Descriptor>> {
+        let crops: Vec<_> =
+            people.into_iter().map(|(picture, person)| standardise(picture.sample(person, CROP))).collect();
+        if crops.is_empty() {
             return Ok(Vec::new());
         }
-        let crops: Vec<_> = people.iter().map(|&person| standardise(picture.sample(person, CROP))).collect();
         Ok(self.0.run(crops.concat(), CROP)?.chunks(FEATURES).map(Descriptor::new).collect())
-    }
-
-    /// For a picture that is one person's crop.
-    pub fn embed_whole(&self, picture: Picture) -> Result<Descriptor> {
-        Ok(self.embed(picture, &[picture.bounds()])?.swap_remove(0))
     }
 }
 
