@@ -1,13 +1,13 @@
 //! Turns sightings into events: gives each track a person, and revises that as evidence comes.
 
-use super::evidence::{Evidence, predecessor};
+use super::evidence::{Evidence, Group, predecessor};
 use super::gallery::{Gallery, Track, Verdict};
 use super::looks::Looks;
 use super::transit::{Transit, Walk};
 use crate::domain::{
     Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Subject, Timestamp, TrackId, TrackKey,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A link less likely than this is not made: a wrong link costs more than a missed one.
 const LEAST_CONFIDENCE: f32 = 0.6;
@@ -62,7 +62,7 @@ impl Linker {
         self.gallery.expire(now);
         let tracks: Vec<_> = sightings.into_iter().map(|sighting| (sighting.key, self.record(sighting))).collect();
         for &(_, id) in &tracks {
-            self.decide(id, RevisionReason::Evidence, true);
+            self.decide(id, RevisionReason::Evidence);
             self.merge_namesakes(id);
         }
         for &(key, id) in &tracks {
@@ -108,12 +108,15 @@ impl Linker {
         self.gallery.tracks_of(person).filter(move |track| track.id != id)
     }
 
+    fn candidates(&self, group: &Group) -> BTreeSet<PersonId> {
+        self.gallery.candidates(group.mean(), |other| Some(self.looks.centred(other)?.similarity(group.mean())))
+    }
+
     /// Every person that the track might be but a new one, best first.
     fn choices(&self, track: &Track, may_displace: bool) -> Vec<Choice> {
         let evidence = self.evidence();
         let Some(own) = evidence.group([track]) else { return Vec::new() };
-        let mut people =
-            self.gallery.candidates(own.mean(), |other| Some(self.looks.centred(other)?.similarity(own.mean())));
+        let mut people = self.candidates(&own);
         people.extend(track.person());
         let choices = people.into_iter().filter_map(|person| {
             let (rivals, rest): (Vec<_>, Vec<_>) = self
@@ -135,12 +138,13 @@ impl Linker {
         choices
     }
 
-    fn decide(&mut self, id: TrackId, reason: RevisionReason, may_displace: bool) {
+    fn decide(&mut self, id: TrackId, reason: RevisionReason) {
         let track = self.gallery.track(id);
         if track.sighting.appearance.is_none() {
             return;
         }
-        let choices = self.choices(track, may_displace);
+        // A displaced track displaces nobody in turn, so a revision cannot cascade.
+        let choices = self.choices(track, reason == RevisionReason::Evidence);
         let confidence = choices.first().map_or(0.0, |best| {
             ((-best.log_odds).exp() + choices.iter().map(|other| (other.log_odds - best.log_odds).exp()).sum::<f32>())
                 .recip()
@@ -173,7 +177,7 @@ impl Linker {
     }
 
     fn rehome(&mut self, displaced: &[TrackId]) {
-        displaced.iter().for_each(|&id| self.decide(id, RevisionReason::Conflict, false));
+        displaced.iter().for_each(|&id| self.decide(id, RevisionReason::Conflict));
     }
 
     fn introduce(&mut self, id: TrackId) {
@@ -230,8 +234,7 @@ impl Linker {
         let (evidence, track) = (self.evidence(), self.gallery.track(id));
         let Some(person) = track.person().filter(|&person| self.others_of(person, id).next().is_some()) else { return };
         let Some(own) = evidence.group(self.gallery.tracks_of(person)) else { return };
-        let people =
-            self.gallery.candidates(own.mean(), |other| Some(self.looks.centred(other)?.similarity(own.mean())));
+        let people = self.candidates(&own);
         let odds = people.into_iter().filter(|&other| other != person).filter_map(|other| {
             let group = evidence.group(self.gallery.tracks_of(other))?;
             let apart = own.tracks().any(|a| group.tracks().any(|b| self.transit.excludes(&a.sighting, &b.sighting)));
