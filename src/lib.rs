@@ -16,6 +16,8 @@ pub mod sink;
 pub mod store;
 #[cfg(test)]
 mod testing;
+pub mod tls;
 pub mod track;
 pub mod train;
 pub mod vision;
+pub mod wire;

@@ -1,9 +1,11 @@
 //! Reads TOML so that every message names the file, the line and a remedy, and none repeats a value that may be secret.
 
+use super::{Secret, read_text};
+use serde::de::DeserializeOwned;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 #[derive(Debug)]
 pub struct ConfigError(pub(super) String);
@@ -107,14 +109,47 @@ impl<'a> Table<'a> {
         self.text(key)?.filter(|text| !text.trim().is_empty()).ok_or_else(missing)
     }
 
+    /// Any kind of value. `form` completes "needs KEY to be", for one that does not parse or is not `sound`.
+    pub fn get<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        form: &str,
+        sound: impl Fn(&T) -> bool,
+    ) -> Result<Option<T>, ConfigError> {
+        let parse = |value: &Spanned<DeValue<'a>>| T::deserialize(ValueDeserializer::from(value.clone())).ok();
+        let wrong = || self.error(key, format!("needs {key} to be {form}"));
+        self.entries.get(key).map(|value| parse(value).filter(&sound).ok_or_else(wrong)).transpose()
+    }
+
+    pub fn positive(&self, key: &str) -> Result<Option<f32>, ConfigError> {
+        let form = format!("a number above 0, without quotes, as in {key} = 40");
+        self.get(key, &form, |&number: &f32| number.is_finite() && number > 0.0)
+    }
+
     pub fn seconds(&self, key: &str) -> Result<f32, ConfigError> {
-        let number = self.value(key).and_then(|value| match value {
-            DeValue::Integer(number) if number.radix() == 10 => number.as_str().parse().ok(),
-            DeValue::Float(number) => number.as_str().parse().ok(),
-            _ => None,
-        });
-        let wrong = || self.error(key, format!("needs {key} to be a number above 0, without quotes, as in {key} = 40"));
-        number.filter(|&seconds: &f32| seconds.is_finite() && seconds > 0.0).ok_or_else(wrong)
+        self.positive(key)?.ok_or_else(|| self.error(key, format!("has no {key}; add {key} = 40")))
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
+        self.get(key, "true or false, without quotes", |_| true)
+    }
+
+    /// From `key`, from the file that `KEY_file` names, or from the systemd credential that `KEY_credential` names.
+    pub fn secret(&self, key: &str) -> Result<Option<Secret>, ConfigError> {
+        let (file, credential) = (&format!("{key}_file")[..], &format!("{key}_credential")[..]);
+        let (from, path) = match (self.existing_file(file)?, self.text(credential)?) {
+            (Some(path), _) => (file, path),
+            (None, Some(name)) => {
+                let remedy = format!("has a {credential}, but systemd gave none; add LoadCredential= to the unit");
+                let folder = std::env::var_os("CREDENTIALS_DIRECTORY").ok_or_else(|| self.error(credential, remedy))?;
+                (credential, Path::new(&folder).join(name))
+            }
+            (None, None) => return Ok(self.text(key)?.map(|text| Secret(text.to_owned()))),
+        };
+        self.refuse(&[key, if from == file { credential } else { file }], &format!("has a {from}"))?;
+        let text =
+            read_text(&path).map_err(|error| self.error(from, format!("cannot read {}: {error}", path.display())))?;
+        Ok(Some(Secret(text.trim_end_matches(['\r', '\n']).to_owned())))
     }
 
     pub fn time(&self, key: &str) -> Result<Option<jiff::Timestamp>, ConfigError> {

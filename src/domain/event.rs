@@ -1,12 +1,13 @@
 //! What reidd tells the world. docs/events.md gives the form that they take on the wire.
 
-use super::{CameraId, Rect, Timestamp};
-use serde::Serialize;
+use super::{CameraId, Description, Rect, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct TrackId(pub u64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct PersonId(pub u64);
 
 /// The last of each number that a site has given out.
@@ -17,7 +18,7 @@ pub struct Counters {
     pub person: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DownReason {
     Unreachable,
@@ -30,13 +31,15 @@ pub enum DownReason {
     Error,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RevisionReason {
     /// More was seen of somebody.
     Evidence,
     /// Two tracks cannot both be this person.
     Conflict,
+    /// An operator said so.
+    Operator,
 }
 
 /// The track that an event is about.
@@ -45,6 +48,7 @@ pub struct Subject {
     pub camera: CameraId,
     pub track: TrackId,
     pub rect: Rect,
+    pub description: Option<Description>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +61,9 @@ pub enum Happening {
     PersonLinked { subject: Subject, person: PersonId, from: Subject, from_time: Timestamp, confidence: f32 },
     PersonCorrected { subject: Subject, person: PersonId, was: PersonId, supersedes: u64, reason: RevisionReason },
     PersonMerged { person: PersonId, was: PersonId, reason: RevisionReason },
+    PersonErased(PersonId),
+    HealthChanged,
+    Heartbeat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! The values that pass between the stages.
 
+mod description;
 mod descriptor;
 mod event;
 mod identities;
@@ -7,9 +8,10 @@ mod rect;
 mod sighting;
 mod time;
 
+pub use description::{ATTRIBUTES, Description};
 pub use descriptor::{Descriptor, dot};
 pub use event::{Counters, DownReason, Event, Happening, PersonId, RevisionReason, Subject, TrackId};
 pub use identities::Identities;
 pub use rect::{Detection, Rect, UNIT};
-pub use sighting::{Appearance, CameraId, Place, Presence, Sighting, TrackKey};
+pub use sighting::{Appearance, CameraId, Place, Presence, Sighting, Thumbnail, TrackKey};
 pub use time::Timestamp;

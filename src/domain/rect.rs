@@ -1,9 +1,10 @@
 //! Boxes.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// From the top left, in pixels or in fractions of a frame.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rect {
     pub x: f32,
     pub y: f32,

@@ -1,9 +1,10 @@
 //! What a camera's tracker tells the linker.
 
-use super::{Descriptor, Rect, Timestamp};
+use super::{Description, Descriptor, Rect, Timestamp};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-/// A camera's place in the configuration.
+/// The number that a site gave a camera's name when it first saw it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CameraId(pub usize);
 
@@ -29,12 +30,26 @@ pub enum Presence {
     Ended,
 }
 
+/// How somebody looks in one crop, or pooled over a track so far.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Appearance {
-    /// Pooled over the track so far.
     pub descriptor: Descriptor,
     pub crops: u32,
+    /// `None` if the embedder has no attributes.
+    pub description: Option<Description>,
+    /// Seen without colour, as under infrared.
+    pub grey: bool,
 }
+
+impl Appearance {
+    pub fn new(descriptor: Descriptor, crops: u32) -> Self {
+        Self { descriptor, crops, description: None, grey: false }
+    }
+}
+
+/// A small JPEG of one person. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thumbnail(pub Arc<[u8]>);
 
 /// The whole state of a track. Each one replaces the one before it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,7 +28,8 @@ pub struct Verdict {
 
 impl Track {
     pub fn subject(&self) -> Subject {
-        Subject { camera: self.sighting.key.camera, track: self.id, rect: self.sighting.last.rect }
+        let description = self.sighting.appearance.as_ref().and_then(|appearance| appearance.description);
+        Subject { camera: self.sighting.key.camera, track: self.id, rect: self.sighting.last.rect, description }
     }
 
     pub fn person(&self) -> Option<PersonId> {

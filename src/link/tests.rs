@@ -40,7 +40,7 @@ impl Site {
         self.sightings += 1;
         let [first, last] =
             span.map(|time| Place { time: Timestamp(0).plus(time), rect: Rect::new(0.4, 0.3, 0.1, 0.4) });
-        let appearance = clothes.map(|clothes| Appearance { descriptor: look(clothes, self.sightings), crops: 8 });
+        let appearance = clothes.map(|clothes| Appearance::new(look(clothes, self.sightings), 8));
         let sighting = Sighting {
             key: TrackKey { camera: CameraId(camera), number },
             presence,

@@ -26,7 +26,7 @@ impl MaxPool {
 
     pub fn appearance(&self) -> Option<Appearance> {
         let pooled: Vec<_> = self.extremes.iter().map(|[least, most]| least + most).collect();
-        (self.crops > 0).then(|| Appearance { descriptor: Descriptor::new(&pooled), crops: self.crops })
+        (self.crops > 0).then(|| Appearance::new(Descriptor::new(&pooled), self.crops))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Describes the appearance of people.
 
 use super::picture::Picture;
-use crate::domain::{Descriptor, Rect};
+use crate::domain::{Appearance, Descriptor, Rect};
 use crate::nn::mudeep::{self, CROP, FEATURES};
 use crate::nn::{Model, PIXEL_SCALE, Runtime, Weights};
 use anyhow::Result;
@@ -21,6 +21,11 @@ impl Embedder {
     }
 
     /// Describes each person, given as a box in a picture, in one batch.
+    pub fn describe<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Appearance>> {
+        Ok(self.embed(people)?.into_iter().map(|descriptor| Appearance::new(descriptor, 1)).collect())
+    }
+
+    /// The vectors alone.
     pub fn embed<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Descriptor>> {
         let crops: Vec<_> =
             people.into_iter().map(|(picture, person)| standardise(picture.sample(person, CROP))).collect();

@@ -1,0 +1,68 @@
+//! `[[camera]]`.
+
+use super::table::Table;
+use super::{ConfigError, RtspAddress};
+use std::path::PathBuf;
+
+pub const KEYS: &[&str] =
+    &["name", "label", "url", "user", "password", "password_file", "password_credential", "transport", "start_time"];
+const MAX_NAME_BYTES: usize = 200;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Camera {
+    pub name: String,
+    pub label: Option<String>,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Rtsp { address: RtspAddress, transport: Transport },
+    File { path: PathBuf, start_time: Option<jiff::Timestamp> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Transport {
+    Tcp,
+    Udp,
+}
+
+pub fn camera(table: &Table) -> Result<Camera, ConfigError> {
+    let name = table.required_text("name", "lobby")?;
+    if name.len() > MAX_NAME_BYTES || name.chars().any(char::is_control) {
+        return Err(
+            table.error("name", format!("needs a name of at most {MAX_NAME_BYTES} bytes, with no control characters"))
+        );
+    }
+    let url = table.required_text("url", "rtsp://...")?.trim();
+    let source = match url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
+        Some("rtsp" | "rtsps") => rtsp_source(table, url)?,
+        Some(_) => {
+            return Err(table.error("url", "has a url of another kind; use rtsp://, rtsps:// or a video file's path"));
+        }
+        // Such a url may hold a password, so it must not be quoted as a missing file's name.
+        None if !table.resolve(url).exists() && (url.contains('@') || url.to_ascii_lowercase().starts_with("rtsp")) => {
+            return Err(table.error("url", "has a url that is not a file; start a camera's with rtsp://"));
+        }
+        None => {
+            table.refuse(&["user", "password", "password_file", "password_credential", "transport"], "is a file")?;
+            Source::File {
+                path: table.existing_file("url")?.unwrap_or_default(),
+                start_time: table.time("start_time")?,
+            }
+        }
+    };
+    Ok(Camera { name: name.to_owned(), label: table.text("label")?.map(str::to_owned), source })
+}
+
+fn rtsp_source(table: &Table, url: &str) -> Result<Source, ConfigError> {
+    table.refuse(&["start_time"], "is live")?;
+    let address = RtspAddress::parse(url, table.text("user")?, table.secret("password")?)
+        .map_err(|problem| table.error("url", problem))?;
+    let transport = match table.text("transport")?.map(str::to_ascii_lowercase).as_deref() {
+        None | Some("tcp") => Transport::Tcp,
+        Some("udp") => Transport::Udp,
+        Some(_) => return Err(table.error("transport", "has an unknown transport; use \"tcp\" or \"udp\"")),
+    };
+    Ok(Source::Rtsp { address, transport })
+}
