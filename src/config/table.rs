@@ -130,6 +130,7 @@ impl<'a> Table<'a> {
         self.positive(key)?.ok_or_else(|| self.error(key, format!("has no {key}; add {key} = 40")))
     }
 
+    #[allow(dead_code)]
     pub fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
         self.get(key, "true or false, without quotes", |_| true)
     }
