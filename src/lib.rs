@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod adapt;
 pub mod cli;
 pub mod config;
 pub mod daemon;

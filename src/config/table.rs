@@ -126,10 +126,6 @@ impl<'a> Table<'a> {
         self.get(key, &form, |&number: &f32| number.is_finite() && number > 0.0)
     }
 
-    pub fn seconds(&self, key: &str) -> Result<f32, ConfigError> {
-        self.positive(key)?.ok_or_else(|| self.error(key, format!("has no {key}; add {key} = 40")))
-    }
-
     #[allow(dead_code)]
     pub fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
         self.get(key, "true or false, without quotes", |_| true)

@@ -5,12 +5,12 @@ use super::{Camera, ConfigError};
 use crate::domain::CameraId;
 use crate::link::Walk;
 
-pub const KEYS: &[&str] = &["from", "to", "shortest_seconds"];
+pub const KEYS: &[&str] = &["from", "to", "shortest_seconds", "longest_seconds", "overlap"];
 
 /// Its cameras are numbered by their place in `cameras`.
 pub fn walk(table: &Table, cameras: &[Camera]) -> Result<Walk, ConfigError> {
     let end = |key| {
-        let name = table.required_text(key, &cameras[0].name)?;
+        let name = table.required_text(key, cameras.first().map_or("lobby", |camera| &camera.name))?;
         let found = cameras.iter().position(|camera| camera.name == name).map(CameraId);
         found.ok_or_else(|| table.error(key, format!("names {name:?}, but no camera has that name")))
     };
@@ -18,5 +18,15 @@ pub fn walk(table: &Table, cameras: &[Camera]) -> Result<Walk, ConfigError> {
     if between[0] == between[1] {
         return Err(table.error("to", "ends where it starts; name two cameras"));
     }
-    Ok(Walk { between, shortest: table.seconds("shortest_seconds")? })
+    let (shortest, longest) = (table.positive("shortest_seconds")?, table.positive("longest_seconds")?);
+    match (shortest, longest, table.flag("overlap")?) {
+        (None, None, None) => Err(table.error("to", "says nothing; add shortest_seconds, longest_seconds or overlap")),
+        (Some(_), _, Some(true)) => {
+            Err(table.error("overlap", "has views that overlap, so it takes no time; remove shortest_seconds"))
+        }
+        (Some(shortest), Some(longest), _) if longest <= shortest => {
+            Err(table.error("longest_seconds", format!("needs longest_seconds to be over its shortest, {shortest}")))
+        }
+        (.., overlap) => Ok(Walk { between, shortest, longest, overlap }),
+    }
 }

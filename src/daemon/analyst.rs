@@ -141,7 +141,7 @@ impl<'a> Analyst<'a> {
         let found: Vec<_> =
             found.into_iter().map(|found| Detection { rect: found.rect.mapped(bounds, UNIT), ..found }).collect();
         self.tracker.step(self.time, picture.size(), &found, |people| {
-            self.shared.embedder.embed(people.iter().map(|person| (picture, person.mapped(UNIT, bounds))))
+            self.shared.embedder.describe(people.iter().map(|person| (picture, person.mapped(UNIT, bounds))))
         })
     }
 }

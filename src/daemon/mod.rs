@@ -9,7 +9,7 @@ mod hub;
 use crate::config::{Config, Source};
 use crate::domain::{CameraId, Timestamp};
 use crate::ingest::{Feed, Pace};
-use crate::link::Linker;
+use crate::link::{Linker, Rules};
 use crate::sink::{JsonLines, MotFiles};
 use crate::store::Store;
 use crate::vision::{Detector, Embedder};
@@ -49,7 +49,7 @@ impl<W: Write> Daemon<'_, W> {
         let (recorded, clock) = (config.is_all_files(), Clock::start());
         let names: Vec<_> = config.cameras.iter().map(|camera| camera.name.clone()).collect();
         let mut hub = Hub {
-            linker: Linker::new(names.len(), config.walks.clone(), store.counters),
+            linker: Linker::new(Rules::new(names.len(), config.walks.clone()), store.counters),
             mot: mot_out.map(|folder| MotFiles::create(folder, &names)).transpose()?,
             lines: JsonLines { out: events, site: store.site.clone(), cameras: names },
             store,

@@ -15,10 +15,20 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     sums.to_array().iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
+/// The mean of the values.
+pub fn level(values: &[f32]) -> f32 {
+    let (whole, rest) = values.as_chunks::<8>();
+    let sums = whole.iter().fold(f32x8::splat(0.0), |sums, &values| sums + f32x8::from(values));
+    (sums.to_array().iter().chain(rest).sum::<f32>()) / values.len().max(1) as f32
+}
+
 impl Descriptor {
     pub fn new(values: &[f32]) -> Self {
         let length = dot(values, values).sqrt();
-        Self(values.iter().map(|value| if length.is_normal() { value / length } else { 0.0 }).collect())
+        if !length.is_normal() {
+            return Self(vec![0.0; values.len()].into());
+        }
+        Self(values.iter().map(|value| value / length).collect())
     }
 
     pub fn values(&self) -> &[f32] {

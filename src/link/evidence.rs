@@ -1,7 +1,8 @@
 //! Weighs whether two groups of tracks are one person.
 
+use super::calibration::Calibration;
 use super::gallery::Track;
-use super::looks::{Looks, Strangers};
+use super::looks::Looks;
 use super::transit::{Transit, seen_until};
 use crate::domain::{Descriptor, Timestamp};
 
@@ -20,6 +21,7 @@ const BEST_VIEW_SHARE: f32 = 0.4;
 pub struct Evidence<'a> {
     pub looks: &'a Looks,
     pub transit: &'a Transit,
+    pub calibration: &'a Calibration,
 }
 
 /// A group's tracks as they look without their cameras.
@@ -37,17 +39,12 @@ impl<'a> Group<'a> {
     pub fn tracks(&self) -> impl Iterator<Item = &'a Track> + Clone {
         self.views.iter().map(|(track, _)| *track)
     }
-
-    pub fn mean(&self) -> &Descriptor {
-        &self.mean
-    }
 }
 
 impl Evidence<'_> {
     /// `None` if no track has an appearance.
     pub fn group<'a>(&self, tracks: impl IntoIterator<Item = &'a Track>) -> Option<Group<'a>> {
-        let views: Vec<_> =
-            tracks.into_iter().filter_map(|track| Some((track, self.looks.centred(&track.sighting)?))).collect();
+        let views: Vec<_> = tracks.into_iter().filter_map(|track| Some((track, self.looks.view(track)?))).collect();
         let (mut sum, mut all_crops) = (vec![0.0; views.first()?.1.values().len()], 0.0);
         for (track, view) in &views {
             let crops = track.sighting.appearance.as_ref()?.crops as f32;
@@ -70,7 +67,7 @@ impl Evidence<'_> {
         let best = pairs.clone().map(|(a, b)| a.1.similarity(&b.1) - neutral(a.0, b.0)).fold(f32::MIN, f32::max);
         let usual = pairs.map(|(a, b)| neutral(a.0, b.0)).sum::<f32>() / (a.views.len() * b.views.len()) as f32;
         let above_neutral = BEST_VIEW_SHARE * best + (1.0 - BEST_VIEW_SHARE) * (a.mean.similarity(&b.mean) - usual);
-        let Strangers { mean, variance } = self.looks.strangers();
+        let Calibration { mean, variance } = *self.calibration;
         SEPARATION / (variance + OWN_VARIANCE)
             * (above_neutral - mean)
             * (reliability(a.crops) * reliability(b.crops)).sqrt()

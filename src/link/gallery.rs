@@ -1,88 +1,146 @@
 //! The tracks that can still be matched, and the people that they belong to.
 
-use super::index::Index;
-use crate::domain::{Descriptor, PersonId, Sighting, Subject, Timestamp, TrackId};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use super::code::Code;
+use super::index::{Entry, Index, nearest_of};
+use crate::domain::{CameraId, PersonId, Sighting, Subject, Timestamp, TrackId};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-/// Seconds for which an ended track can be matched.
-const WINDOW: f32 = 12.0 * 3600.0;
-const MAX_ENDED_TRACKS: usize = 200_000;
 /// Ended tracks kept for each person.
-const MAX_VIEWS: usize = 32;
-const NEIGHBOURS: usize = 24;
-/// The last tracks to end are always candidates: time and place may speak for them where appearance is faint.
-const LATEST: usize = 24;
+const MAX_VIEWS: usize = 16;
+/// The last tracks to end in each camera that are kept at hand.
+const LATEST: usize = 64;
 
 pub struct Track {
     pub id: TrackId,
     pub sighting: Sighting,
     pub verdict: Option<Verdict>,
+    /// Its vector under the site's metric, once that has been needed.
+    pub(super) projected: OnceCell<Vec<f32>>,
+    /// Where the index has it, once it has ended.
+    place: Option<usize>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
     pub person: PersonId,
     /// Of the event that announced it.
     pub seq: u64,
+    /// An operator gave it, so the linker leaves it alone.
+    pub pinned: bool,
 }
 
 impl Track {
+    pub fn new(id: TrackId, sighting: Sighting, verdict: Option<Verdict>) -> Self {
+        Self { id, sighting, verdict, projected: OnceCell::new(), place: None }
+    }
+
     pub fn subject(&self) -> Subject {
         let description = self.sighting.appearance.as_ref().and_then(|appearance| appearance.description);
-        Subject { camera: self.sighting.key.camera, track: self.id, rect: self.sighting.last.rect, description }
+        Subject { camera: self.camera(), track: self.id, rect: self.sighting.last.rect, description }
+    }
+
+    pub fn camera(&self) -> CameraId {
+        self.sighting.key.camera
     }
 
     pub fn person(&self) -> Option<PersonId> {
         self.verdict.map(|verdict| verdict.person)
     }
+
+    pub fn crops(&self) -> u32 {
+        self.sighting.appearance.as_ref().map_or(0, |appearance| appearance.crops)
+    }
+
+    pub fn is_grey(&self) -> bool {
+        self.sighting.appearance.as_ref().is_some_and(|appearance| appearance.grey)
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.verdict.is_some_and(|verdict| verdict.pinned)
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.place.is_none()
+    }
+}
+
+#[derive(Default)]
+struct View {
+    open: BTreeSet<TrackId>,
+    /// Places in the index, oldest first.
+    latest: VecDeque<usize>,
 }
 
 #[derive(Default)]
 pub struct Gallery {
-    tracks: BTreeMap<TrackId, Track>,
-    people: BTreeMap<PersonId, Vec<TrackId>>,
-    open: BTreeSet<TrackId>,
-    /// With when each ended, oldest first.
-    ended: VecDeque<(Timestamp, TrackId)>,
-    index: Index,
+    tracks: HashMap<TrackId, Box<Track>>,
+    people: HashMap<PersonId, Vec<TrackId>>,
+    cameras: BTreeMap<CameraId, View>,
+    /// Of the open tracks, which change too often to be indexed.
+    open_codes: BTreeMap<TrackId, Code>,
+    pub index: Index,
 }
 
 impl Gallery {
+    pub fn get(&self, id: TrackId) -> Option<&Track> {
+        self.tracks.get(&id).map(|track| &**track)
+    }
+
     pub fn track(&self, id: TrackId) -> &Track {
         &self.tracks[&id]
     }
 
     pub fn tracks_of(&self, person: PersonId) -> impl Iterator<Item = &Track> + Clone {
-        self.people.get(&person).into_iter().flatten().map(|id| &self.tracks[id])
+        self.people.get(&person).into_iter().flatten().map(|&id| self.track(id))
     }
 
-    fn open_tracks(&self) -> impl Iterator<Item = &Track> {
-        self.open.iter().map(|id| &self.tracks[id])
+    /// The numbers of tracks and of people.
+    pub fn size(&self) -> (usize, usize) {
+        (self.tracks.len(), self.people.len())
     }
 
-    /// The open tracks, and the last to end.
-    pub fn current_tracks(&self) -> impl Iterator<Item = &Track> {
-        self.open_tracks().chain(self.latest().filter_map(|id| self.tracks.get(&id)))
+    pub fn has_vectors(&self) -> bool {
+        self.tracks.values().any(|track| track.crops() > 0)
     }
 
-    fn latest(&self) -> impl Iterator<Item = TrackId> {
-        self.ended.iter().rev().take(LATEST).map(|&(_, id)| id)
+    fn latest_in(&self, camera: CameraId) -> impl Iterator<Item = &Entry> {
+        let places = self.cameras.get(&camera).into_iter().flat_map(|view| view.latest.iter().rev());
+        places.filter_map(|&place| self.index.entry(place))
     }
 
-    pub fn update(&mut self, id: TrackId, sighting: Sighting) {
-        let verdict = self.tracks.get(&id).and_then(|track| track.verdict);
-        self.tracks.insert(id, Track { id, sighting, verdict });
-        self.open.insert(id);
+    /// A camera's open tracks, and the last `count` to end there.
+    pub fn current_in(&self, camera: CameraId, count: usize) -> impl Iterator<Item = &Track> {
+        let open = self.cameras.get(&camera).into_iter().flat_map(|view| view.open.iter().copied());
+        open.chain(self.latest_in(camera).filter_map(|entry| entry.track).take(count)).map(|id| self.track(id))
+    }
+
+    pub fn nearest_open(&self, code: &Code, count: usize) -> Vec<TrackId> {
+        code.nearest(self.open_codes.iter().map(|(&id, code)| (id, code)), count)
+    }
+
+    /// Among the last tracks to end in some cameras.
+    pub fn nearest_lately(&self, code: &Code, cameras: impl Iterator<Item = CameraId>, count: usize) -> Vec<TrackId> {
+        nearest_of(cameras.flat_map(|camera| self.latest_in(camera)), code, count)
+    }
+
+    /// Adds an open track, or replaces it.
+    pub fn put(&mut self, track: Track, code: Option<Code>) {
+        self.cameras.entry(track.camera()).or_default().open.insert(track.id);
+        self.open_codes.extend(code.map(|code| (track.id, code)));
+        self.tracks.insert(track.id, Box::new(track));
     }
 
     pub fn assign(&mut self, id: TrackId, verdict: Verdict) {
         self.leave_person(id);
-        self.people.entry(verdict.person).or_default().push(id);
-        self.tracks.entry(id).and_modify(|track| track.verdict = Some(verdict));
+        if let Some(track) = self.tracks.get_mut(&id) {
+            track.verdict = Some(verdict);
+            self.people.entry(verdict.person).or_default().push(id);
+        }
     }
 
     fn leave_person(&mut self, id: TrackId) {
-        let Some(person) = self.tracks.get(&id).and_then(Track::person) else { return };
+        let Some(person) = self.get(id).and_then(Track::person) else { return };
         if self.people.get_mut(&person).is_some_and(|tracks| {
             tracks.retain(|&other| other != id);
             tracks.is_empty()
@@ -91,46 +149,57 @@ impl Gallery {
         }
     }
 
-    fn remove(&mut self, id: TrackId) {
+    /// Returns its place in the index.
+    fn remove(&mut self, id: TrackId) -> Option<usize> {
         self.leave_person(id);
-        self.tracks.remove(&id);
+        let track = self.tracks.remove(&id)?;
+        self.open_codes.remove(&id);
+        self.cameras.entry(track.camera()).or_default().open.remove(&id);
+        track.place.inspect(|&place| self.index.remove(place))
     }
 
-    /// Files an ended track under `key`, or forgets it if it has no appearance to be found by.
-    pub fn close(&mut self, now: Timestamp, id: TrackId, key: Option<&Descriptor>) {
-        self.open.remove(&id);
-        let (Some(key), Some(person)) = (key, self.track(id).person()) else { return self.remove(id) };
-        self.index.insert(now, id, key);
-        self.ended.push_back((now, id));
-
-        let mut views: Vec<_> = self.tracks_of(person).filter(|track| !self.open.contains(&track.id)).collect();
-        views.sort_by_key(|track| track.sighting.last.time);
-        // The thinnest of the older half goes: the newer ones say where the person is.
-        let crops = |track: &&&Track| track.sighting.appearance.as_ref().map_or(0, |appearance| appearance.crops);
-        if let Some(thinnest) = views[..views.len() / 2].iter().min_by_key(crops).filter(|_| views.len() > MAX_VIEWS) {
-            self.remove(thinnest.id);
+    pub fn erase(&mut self, id: TrackId) {
+        if let Some(place) = self.remove(id) {
+            self.index.purge(place);
         }
     }
 
-    pub fn expire(&mut self, now: Timestamp) {
-        while let Some(&(ended, id)) = self.ended.front() {
-            if now.seconds_since(ended) <= WINDOW && self.ended.len() <= MAX_ENDED_TRACKS {
-                break;
-            }
-            self.ended.pop_front();
+    /// Files an open track as ended, or forgets it if it has no appearance to be found by.
+    pub fn close(&mut self, id: TrackId, capacity: usize) {
+        let (Some(code), Some(track)) = (self.open_codes.remove(&id), self.tracks.get_mut(&id)) else {
+            self.remove(id);
+            return;
+        };
+        let (camera, ended) = (track.camera(), track.sighting.last.time);
+        let place = self.index.file(Entry { track: Some(id), camera, ended, code }, capacity);
+        track.place = Some(place);
+        let view = self.cameras.entry(camera).or_default();
+        view.open.remove(&id);
+        view.latest.push_back(place);
+        view.latest.drain(..view.latest.len().saturating_sub(LATEST));
+        if let Some(person) = track.person() {
+            self.thin(person);
+        }
+    }
+
+    /// The thinnest of the older half goes: the newer ones say where the person is.
+    fn thin(&mut self, person: PersonId) {
+        while self.people.get(&person).is_some_and(|tracks| tracks.len() > MAX_VIEWS) {
+            let mut views: Vec<_> = self.tracks_of(person).filter(|track| !track.is_open()).collect();
+            views.sort_by_key(|track| track.sighting.last.time);
+            let thinnest = views[..views.len() / 2].iter().min_by_key(|track| (track.is_pinned(), track.crops()));
+            let Some(id) = thinnest.filter(|_| views.len() > MAX_VIEWS).map(|track| track.id) else { return };
             self.remove(id);
         }
-        self.index.drop_before(self.ended.front().map_or(Timestamp::NEVER, |&(ended, _)| ended));
     }
 
-    /// The people worth scoring for a track that looks like `key`. `likeness` ranks the open tracks, which change
-    /// too often to be indexed.
-    pub fn candidates(&self, key: &Descriptor, likeness: impl Fn(&Sighting) -> Option<f32>) -> BTreeSet<PersonId> {
-        let mut open: Vec<_> =
-            self.open_tracks().filter_map(|track| Some((likeness(&track.sighting)?, track.id))).collect();
-        open.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let open = open.into_iter().take(NEIGHBOURS).map(|(_, id)| id);
-        let tracks = self.index.nearest(key, NEIGHBOURS).into_iter().chain(open).chain(self.latest());
-        tracks.filter_map(|id| self.tracks.get(&id)?.person()).collect()
+    pub fn expire(&mut self, horizon: Timestamp, capacity: usize) {
+        while let Some(entry) = self.index.expire_one(horizon, capacity) {
+            entry.track.and_then(|id| self.remove(id));
+        }
+    }
+
+    pub fn forget_projections(&mut self) {
+        self.tracks.values_mut().for_each(|track| drop(track.projected.take()));
     }
 }

@@ -1,47 +1,131 @@
-//! Turns sightings into events: gives each track a person, and revises that as evidence comes.
+//! Turns sightings into events, and keeps what is learned from them.
 
-use super::evidence::{Evidence, Group, predecessor};
-use super::gallery::{Gallery, Track, Verdict};
+use super::calibration::Calibration;
+use super::evidence::{Evidence, predecessor};
+use super::gallery::{Gallery, Track};
+use super::index::{Rebuild, Rebuilt};
+use super::learned::Learned;
 use super::looks::Looks;
-use super::transit::{Transit, Walk};
+use super::metric::Metric;
+use super::rules::Rules;
+use super::transit::{Traffic, Transit};
 use crate::domain::{
-    Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Subject, Timestamp, TrackId, TrackKey,
+    CameraId, Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Subject, Timestamp, TrackId,
+    TrackKey,
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, VecDeque};
 
-/// A link less likely than this is not made: a wrong link costs more than a missed one.
-const LEAST_CONFIDENCE: f32 = 0.6;
-/// The log odds by which a revision must beat what was announced.
-const REVISION_LEAD: f32 = 0.7;
-const MERGING_ODDS: f32 = 2.0;
+/// A tracker repeats itself well within this many seconds, so after them its machine has gone.
+const SILENCE: f32 = 300.0;
+/// The index is searched again when a track has this many times the crops that it was last searched with.
+const SEARCH_GROWTH: u32 = 3;
+/// The latest pairs of different people that are kept.
+const STRANGER_PAIRS: usize = 128;
 
-/// One person that a track might be.
-struct Choice {
-    person: PersonId,
-    /// Against the track being somebody new, after paying for `displaced`.
-    log_odds: f32,
-    /// The person's tracks that cannot be theirs if this one is.
-    displaced: Vec<TrackId>,
+pub(super) struct Open {
+    /// `None` once it has been erased.
+    pub id: Option<TrackId>,
+    heard: Timestamp,
+    /// What the index gave when the track had `searched_crops`.
+    pub lookalikes: Vec<TrackId>,
+    searched_crops: u32,
 }
 
 pub struct Linker {
+    rules: Rules,
     counters: Counters,
-    open: BTreeMap<TrackKey, TrackId>,
-    gallery: Gallery,
-    looks: Looks,
-    transit: Transit,
-    now: Timestamp,
+    pub(super) open: BTreeMap<TrackKey, Open>,
+    pub(super) gallery: Gallery,
+    pub(super) looks: Looks,
+    pub(super) transit: Transit,
+    calibration: Calibration,
+    strangers: VecDeque<[TrackId; 2]>,
+    /// The length of the embedder's vectors.
+    pub(super) width: Option<usize>,
+    /// The time of what is being handled. It steps back when sightings come late.
+    pub(super) now: Timestamp,
+    /// When silent tracks were last looked for.
+    swept: Timestamp,
     events: Vec<Event>,
 }
 
 impl Linker {
-    pub fn new(cameras: usize, walks: Vec<Walk>, counters: Counters) -> Self {
-        let (gallery, looks, transit) = (Gallery::default(), Looks::default(), Transit::new(cameras, walks));
-        Self { counters, open: BTreeMap::new(), gallery, looks, transit, now: Timestamp::default(), events: Vec::new() }
+    pub fn new(rules: Rules, counters: Counters) -> Self {
+        let mut transit = Transit::default();
+        transit.set_rules(&rules);
+        Self {
+            rules,
+            counters,
+            open: BTreeMap::new(),
+            gallery: Gallery::default(),
+            looks: Looks::default(),
+            transit,
+            calibration: Calibration::default(),
+            strangers: VecDeque::new(),
+            width: None,
+            now: Timestamp::default(),
+            swept: Timestamp(i64::MIN),
+            events: Vec::new(),
+        }
+    }
+
+    pub fn set_rules(&mut self, rules: Rules) {
+        self.transit.set_rules(&rules);
+        self.rules = rules;
+    }
+
+    /// Takes up where an earlier run left off. `tracks` have ended, and come oldest first.
+    pub fn restore(&mut self, now: Timestamp, learned: Option<Learned>, tracks: impl Iterator<Item = Track>) {
+        if let Some(Learned { means, calibration, traffic }) = learned {
+            self.looks.restore(means);
+            (self.calibration, self.transit.traffic, self.width) = (calibration, traffic, self.looks.width());
+        }
+        for mut track in tracks {
+            let (id, Some(verdict)) = (track.id, track.verdict.take()) else { continue };
+            track.sighting.presence = Presence::Ended;
+            self.admit(track);
+            self.gallery.assign(id, verdict);
+            self.gallery.close(id, self.rules.max_tracks);
+        }
+        self.expire(now);
+    }
+
+    pub fn learned(&self) -> Learned {
+        Learned { means: self.looks.stored(), calibration: self.calibration, traffic: self.transit.traffic.clone() }
+    }
+
+    /// Forgets what was learned about a camera that was moved or re-aimed.
+    pub fn reset_camera(&mut self, camera: CameraId) {
+        self.looks.forget(Some(camera));
+        Traffic::forget(&mut self.transit.traffic, camera);
+    }
+
+    /// One for vectors of another length is not used.
+    pub fn set_metric(&mut self, metric: Option<Metric>) {
+        self.looks.set_metric(metric);
+        self.gallery.forget_projections();
     }
 
     pub fn counters(&self) -> Counters {
         self.counters
+    }
+
+    /// The numbers of tracks and of people that can be matched.
+    pub fn gallery_size(&self) -> (usize, usize) {
+        self.gallery.size()
+    }
+
+    pub fn open_tracks(&self) -> impl Iterator<Item = (TrackKey, TrackId, Option<PersonId>)> {
+        self.open.iter().filter_map(|(&key, open)| open.id.map(|id| (key, id, self.gallery.track(id).person())))
+    }
+
+    /// Work on the index, to be run on any thread. There is none until the last has been finished.
+    pub fn take_rebuild(&mut self) -> Option<Rebuild> {
+        self.gallery.index.take_rebuild()
+    }
+
+    pub fn finish_rebuild(&mut self, rebuilt: Rebuilt) {
+        self.gallery.index.finish_rebuild(rebuilt);
     }
 
     /// The events since the last call, in order.
@@ -56,201 +140,108 @@ impl Linker {
         self.counters.seq
     }
 
-    /// Takes the sightings of one frame, and returns the id of each one's track.
-    pub fn observe(&mut self, now: Timestamp, sightings: Vec<Sighting>) -> Vec<(TrackKey, TrackId)> {
+    /// Forgets the tracks that are out of the window, and ends those whose tracker has fallen silent.
+    pub fn expire(&mut self, now: Timestamp) {
         self.now = now;
-        self.gallery.expire(now);
-        let tracks: Vec<_> = sightings.into_iter().map(|sighting| (sighting.key, self.record(sighting))).collect();
-        for &(_, id) in &tracks {
-            self.decide(id, RevisionReason::Evidence);
-            self.merge_namesakes(id);
+        if now.seconds_since(self.swept) >= SILENCE / 100.0 {
+            self.swept = now;
+            let silent = self.open.extract_if(.., |_, open| now.seconds_since(open.heard) > SILENCE);
+            for id in silent.filter_map(|(_, open)| open.id).collect::<Vec<_>>() {
+                let Track { sighting, verdict, .. } = self.gallery.track(id);
+                self.admit(Track::new(id, Sighting { presence: Presence::Ended, ..sighting.clone() }, *verdict));
+                self.close(id);
+            }
         }
-        for &(key, id) in &tracks {
-            if self.gallery.track(id).sighting.presence == Presence::Ended {
-                self.open.remove(&key);
+        self.gallery.expire(now.plus(-self.rules.window_seconds), self.rules.max_tracks);
+    }
+
+    /// Takes the sightings of one frame, and returns the id of each one's track: `None` for one that was erased.
+    pub fn observe(&mut self, now: Timestamp, sightings: Vec<Sighting>) -> Vec<(TrackKey, Option<TrackId>)> {
+        self.now = now;
+        let ended: Vec<_> =
+            sightings.iter().filter(|seen| seen.presence == Presence::Ended).map(|seen| seen.key).collect();
+        let tracks: Vec<_> = sightings.into_iter().map(|sighting| (sighting.key, self.record(sighting))).collect();
+        self.expire(now);
+        self.decide_together(tracks.iter().filter_map(|&(_, id)| id).collect());
+        for key in ended {
+            if let Some(id) = self.open.remove(&key).and_then(|open| open.id) {
                 self.close(id);
             }
         }
         tracks
     }
 
-    fn evidence(&self) -> Evidence<'_> {
-        Evidence { looks: &self.looks, transit: &self.transit }
+    pub(super) fn evidence(&self) -> Evidence<'_> {
+        Evidence { looks: &self.looks, transit: &self.transit, calibration: &self.calibration }
     }
 
-    fn record(&mut self, sighting: Sighting) -> TrackId {
-        let (key, first, known) = (sighting.key, sighting.first, self.open.get(&sighting.key).copied());
-        let id = known.unwrap_or(TrackId(self.counters.track + 1));
-        self.gallery.update(id, sighting);
-        if known.is_none() {
-            self.counters.track = id.0;
-            self.open.insert(key, id);
+    pub(super) fn new_person(&mut self) -> PersonId {
+        self.counters.person += 1;
+        PersonId(self.counters.person)
+    }
+
+    /// Puts a track in the gallery, without its vector if that is of another model than the rest.
+    fn admit(&mut self, mut track: Track) {
+        let width = track.sighting.appearance.as_ref().map(|appearance| appearance.descriptor.values().len());
+        if width.is_some() && width != self.width {
+            if self.gallery.has_vectors() {
+                track.sighting.appearance = None;
+            } else if std::mem::replace(&mut self.width, width).is_some() {
+                self.looks.forget(None);
+                self.calibration = Calibration::default();
+            }
+        }
+        let code = self.looks.code(&track);
+        self.gallery.put(track, code);
+    }
+
+    fn record(&mut self, sighting: Sighting) -> Option<TrackId> {
+        let (key, first, heard) = (sighting.key, sighting.first, self.now.max(self.swept));
+        let is_new = !self.open.contains_key(&key);
+        self.counters.track += u64::from(is_new);
+        let new = Open { id: Some(TrackId(self.counters.track)), heard, lookalikes: Vec::new(), searched_crops: 0 };
+        let open = self.open.entry(key).or_insert(new);
+        open.heard = heard;
+        let (id, searched_crops) = (open.id?, open.searched_crops);
+        self.admit(Track::new(id, sighting, self.gallery.get(id).and_then(|track| track.verdict)));
+        let track = self.gallery.track(id);
+        if track.crops() > 0 && track.crops() >= searched_crops.saturating_mul(SEARCH_GROWTH) {
+            let (lookalikes, searched_crops) = (self.lookalikes(track), track.crops());
+            self.open.insert(key, Open { id: Some(id), heard, lookalikes, searched_crops });
+        }
+        if is_new {
+            let subject = Subject { rect: first.rect, ..track.subject() };
             self.transit.count_start(key.camera, self.now);
-            let subject = Subject { rect: first.rect, ..self.gallery.track(id).subject() };
             self.announce(first.time, Happening::TrackStarted(subject));
         }
-        id
+        Some(id)
     }
 
     fn close(&mut self, id: TrackId) {
         let track = self.gallery.track(id);
         let (subject, started, last_seen) = (track.subject(), track.sighting.first.time, track.sighting.last.time);
-        let key = self.looks.centred(&track.sighting);
         let person = track.person().unwrap_or_else(|| self.give_new_person(id, RevisionReason::Evidence));
         self.announce(last_seen, Happening::TrackEnded { subject, person, started, last_seen });
         let track = self.gallery.track(id);
         let from = predecessor(self.gallery.tracks_of(person).filter(|other| other.id != id), track);
         self.transit.count_end(from.map(|from| &from.sighting), &track.sighting);
-        self.gallery.close(self.now, id, key.as_ref());
+        self.gallery.close(id, self.rules.max_tracks);
     }
 
-    fn others_of(&self, person: PersonId, id: TrackId) -> impl Iterator<Item = &Track> + Clone {
-        self.gallery.tracks_of(person).filter(move |track| track.id != id)
-    }
-
-    fn candidates(&self, group: &Group) -> BTreeSet<PersonId> {
-        self.gallery.candidates(group.mean(), |other| Some(self.looks.centred(other)?.similarity(group.mean())))
-    }
-
-    /// Every person that the track might be but a new one, best first.
-    fn choices(&self, track: &Track, may_displace: bool) -> Vec<Choice> {
-        let evidence = self.evidence();
-        let Some(own) = evidence.group([track]) else { return Vec::new() };
-        let mut people = self.candidates(&own);
-        people.extend(track.person());
-        let choices = people.into_iter().filter_map(|person| {
-            let (rivals, rest): (Vec<_>, Vec<_>) = self
-                .others_of(person, track.id)
-                .partition(|other| self.transit.excludes(&other.sighting, &track.sighting));
-            let rest = evidence.group(rest).filter(|_| may_displace || rivals.is_empty())?;
-            let claim = |rival: &&Track| {
-                evidence.group([*rival]).map_or(0.0, |rival| evidence.log_odds(&rival, &rest).max(0.0))
-            };
-            let price: f32 = rivals.iter().map(|rival| claim(rival) + REVISION_LEAD).sum();
-            Some(Choice {
-                person,
-                log_odds: evidence.log_odds(&own, &rest) - price,
-                displaced: rivals.iter().map(|rival| rival.id).collect(),
-            })
-        });
-        let mut choices: Vec<_> = choices.collect();
-        choices.sort_by(|a, b| b.log_odds.total_cmp(&a.log_odds));
-        choices
-    }
-
-    fn decide(&mut self, id: TrackId, reason: RevisionReason) {
+    /// Learns from a track that has just had its first answer.
+    pub(super) fn learn_look(&mut self, id: TrackId, person: PersonId) {
         let track = self.gallery.track(id);
-        if track.sighting.appearance.is_none() {
-            return;
+        let alike = |other: &Track| (other.camera(), other.is_grey()) == (track.camera(), track.is_grey());
+        if !self.gallery.tracks_of(person).any(|other| other.id != id && alike(other)) {
+            self.looks.learn(track);
         }
-        // A displaced track displaces nobody in turn, so a revision cannot cascade.
-        let choices = self.choices(track, reason == RevisionReason::Evidence);
-        let confidence = choices.first().map_or(0.0, |best| {
-            ((-best.log_odds).exp() + choices.iter().map(|other| (other.log_odds - best.log_odds).exp()).sum::<f32>())
-                .recip()
-        });
-        let best = choices.first().filter(|_| confidence >= LEAST_CONFIDENCE);
-        let Some(was) = track.person() else {
-            return match best {
-                Some(best) => self.link(id, best, confidence),
-                None => self.introduce(id),
-            };
-        };
-
-        let alone = self.others_of(was, id).next().is_none();
-        let current = choices.iter().find(|choice| choice.person == was);
-        let standing = if alone { 0.0 } else { current.map_or(f32::MIN, |choice| choice.log_odds) };
-        let reason = if alone || current.is_some_and(|choice| choice.displaced.is_empty()) {
-            reason
-        } else {
-            RevisionReason::Conflict
-        };
-        match best.filter(|best| best.log_odds > standing + REVISION_LEAD) {
-            Some(best) if alone && best.displaced.is_empty() => self.merge([was, best.person], reason),
-            Some(best) => {
-                self.correct(id, best.person, reason);
-                self.rehome(&best.displaced);
-            }
-            None if standing < -REVISION_LEAD => drop(self.give_new_person(id, reason)),
-            None => self.rehome(current.map_or(&[], |choice| &choice.displaced)),
-        }
-    }
-
-    fn rehome(&mut self, displaced: &[TrackId]) {
-        displaced.iter().for_each(|&id| self.decide(id, RevisionReason::Conflict));
-    }
-
-    fn introduce(&mut self, id: TrackId) {
-        let person = self.give_new_person(id, RevisionReason::Evidence);
-        self.learn_look(id, person);
-    }
-
-    fn link(&mut self, id: TrackId, choice: &Choice, confidence: f32) {
-        let (track, person) = (self.gallery.track(id), choice.person);
-        let kept = || self.gallery.tracks_of(person).filter(|other| !choice.displaced.contains(&other.id));
-        let from =
-            predecessor(kept(), track).or_else(|| kept().next()).expect("a choice has tracks left to compare with");
-        let (subject, from_time, from) = (track.subject(), from.sighting.last.time, from.subject());
-        let seq = self.announce(self.now, Happening::PersonLinked { subject, person, from, from_time, confidence });
-        self.gallery.assign(id, Verdict { person, seq });
-        self.learn_look(id, person);
-        self.rehome(&choice.displaced);
-    }
-
-    fn learn_look(&mut self, id: TrackId, person: PersonId) {
-        let sighting @ Sighting { key, appearance, .. } = &self.gallery.track(id).sighting;
-        let seen_here = self.others_of(person, id).any(|other| other.sighting.key.camera == key.camera);
-        if let Some(appearance) = appearance.as_ref().filter(|_| !seen_here) {
-            self.looks.learn(key.camera, &appearance.descriptor);
-        }
-        let others = self.gallery.current_tracks().filter(|other| other.id != id).map(|other| &other.sighting);
-        self.looks.learn_strangers(sighting, others.filter(|other| self.transit.excludes(other, sighting)));
-    }
-
-    fn give_new_person(&mut self, id: TrackId, reason: RevisionReason) -> PersonId {
-        self.counters.person += 1;
-        let (person, track) = (PersonId(self.counters.person), self.gallery.track(id));
-        if track.verdict.is_some() {
-            self.correct(id, person, reason);
-        } else {
-            let seq = self.announce(self.now, Happening::PersonNew { subject: track.subject(), person });
-            self.gallery.assign(id, Verdict { person, seq });
-        }
-        person
-    }
-
-    fn correct(&mut self, id: TrackId, person: PersonId, reason: RevisionReason) {
-        let track = self.gallery.track(id);
-        let Some(Verdict { person: was, seq: supersedes }) = track.verdict else { return };
-        let seq = self.announce(
-            self.now,
-            Happening::PersonCorrected { subject: track.subject(), person, was, supersedes, reason },
-        );
-        self.gallery.assign(id, Verdict { person, seq });
-    }
-
-    /// Joins the track's person with the one other person, if any, who is plainly the same.
-    fn merge_namesakes(&mut self, id: TrackId) {
-        let (evidence, track) = (self.evidence(), self.gallery.track(id));
-        let Some(person) = track.person().filter(|&person| self.others_of(person, id).next().is_some()) else { return };
-        let Some(own) = evidence.group(self.gallery.tracks_of(person)) else { return };
-        let people = self.candidates(&own);
-        let odds = people.into_iter().filter(|&other| other != person).filter_map(|other| {
-            let group = evidence.group(self.gallery.tracks_of(other))?;
-            let apart = own.tracks().any(|a| group.tracks().any(|b| self.transit.excludes(&a.sighting, &b.sighting)));
-            (!apart).then(|| (evidence.log_odds(&own, &group), other))
-        });
-        if let Some((_, other)) = odds.filter(|(odds, _)| *odds > MERGING_ODDS).max_by(|a, b| a.0.total_cmp(&b.0)) {
-            self.merge([person, other], RevisionReason::Evidence);
-        }
-    }
-
-    /// The older id is kept.
-    fn merge(&mut self, [a, b]: [PersonId; 2], reason: RevisionReason) {
-        let (person, was) = (a.min(b), a.max(b));
-        self.announce(self.now, Happening::PersonMerged { person, was, reason });
-        let moved: Vec<_> =
-            self.gallery.tracks_of(was).filter_map(|track| Some((track.id, track.verdict?.seq))).collect();
-        moved.into_iter().for_each(|(id, seq)| self.gallery.assign(id, Verdict { person, seq }));
+        let others = self.gallery.current_in(track.camera(), 24).filter(|other| other.id != id && other.crops() > 0);
+        let strangers = others.filter(|other| self.transit.excludes(&other.sighting, &track.sighting));
+        self.strangers.extend(strangers.map(|other| [id, other.id]));
+        self.strangers.drain(..self.strangers.len().saturating_sub(STRANGER_PAIRS));
+        // Measured afresh, since the cameras' means have moved.
+        let view = |id| self.looks.view(self.gallery.get(id)?);
+        let alike = self.strangers.iter().filter_map(|&[a, b]| Some(view(a)?.similarity(&view(b)?)));
+        self.calibration = Calibration::measure(&alike.collect::<Vec<_>>());
     }
 }

@@ -1,8 +1,13 @@
-//! What the site does to appearance: the part of a feature that everybody in a camera shares, and how alike different
-//! people still look without it.
+//! What the site does to appearance: the part of a vector that everybody in a camera shares.
 
-use crate::domain::{CameraId, Descriptor, Sighting};
-use std::collections::{BTreeMap, VecDeque};
+use super::code::Code;
+use super::gallery::Track;
+use super::metric::Metric;
+use crate::domain::{CameraId, Descriptor, TrackId, dot};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 /// A mean counts for half once this many people have been seen. So the first few, or one person who fills the
 /// camera all day, cannot be subtracted from themselves.
@@ -10,83 +15,152 @@ const SITE_CAUTION: f32 = 6.0;
 const CAMERA_CAUTION: f32 = 6.0;
 /// People that a mean remembers, so that it follows the light through the day.
 const MEMORY: f32 = 500.0;
-/// The latest pairs of different people that are kept.
-const STRANGER_PAIRS: usize = 128;
-/// How alike different people are before any have been seen together, and the pairs that this guess is worth.
-const FIRST_SPREAD: f32 = 0.14;
-const SPREAD_CAUTION: f32 = 10.0;
-const MEAN_CAUTION: f32 = 10.0;
+/// A mean of fewer people than this, or of unit vectors so alike that it is this long, may describe one of them.
+const ANONYMOUS_PEOPLE: usize = 12;
+const ANONYMOUS_LENGTH: f32 = 0.85;
 
-/// The similarity of different people.
-#[derive(Clone, Copy)]
-pub struct Strangers {
-    pub mean: f32,
-    pub variance: f32,
+/// Whose mean: a camera's or the whole site's, in colour or in grey.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Scope {
+    pub camera: Option<CameraId>,
+    pub grey: bool,
 }
 
-impl Default for Strangers {
-    fn default() -> Self {
-        Self { mean: 0.0, variance: FIRST_SPREAD.powi(2) }
-    }
+/// A mean as it is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredMean {
+    #[serde(flatten)]
+    pub scope: Scope,
+    pub people: f32,
+    /// Base64 of signed bytes, in units of `step`.
+    sum: String,
+    step: f32,
 }
 
 #[derive(Default)]
 struct Sum {
     values: Vec<f32>,
+    projected: OnceCell<Vec<f32>>,
     people: f32,
+    /// The tracks in it, while they are few.
+    few: Vec<TrackId>,
 }
 
 impl Sum {
-    fn add(&mut self, descriptor: &Descriptor) {
+    fn add(&mut self, id: TrackId, values: &[f32]) {
         let kept = 1.0 - MEMORY.recip();
-        self.values.resize(descriptor.values().len(), 0.0);
-        self.values.iter_mut().zip(descriptor.values()).for_each(|(sum, value)| *sum = *sum * kept + value);
+        self.values.resize(values.len(), 0.0);
+        self.values.iter_mut().zip(values).for_each(|(sum, value)| *sum = *sum * kept + value);
         self.people = self.people * kept + 1.0;
+        self.projected.take();
+        self.few.push(id);
+        if self.people >= ANONYMOUS_PEOPLE as f32 {
+            self.few.clear();
+        }
     }
+
+    fn is_anonymous(&self) -> bool {
+        let level = levelled(self.values.clone());
+        self.few.is_empty() && dot(&level, &level).sqrt() < ANONYMOUS_LENGTH * self.people
+    }
+}
+
+/// Some embedders give only positive features, so that any two vectors look alike. This takes that out, and does
+/// next to nothing to the others.
+pub fn levelled(mut values: Vec<f32>) -> Vec<f32> {
+    let level = crate::domain::level(&values);
+    values.iter_mut().for_each(|value| *value -= level);
+    values
 }
 
 #[derive(Default)]
 pub struct Looks {
-    site: Sum,
-    cameras: BTreeMap<CameraId, Sum>,
-    pairs: VecDeque<[Sighting; 2]>,
-    strangers: Strangers,
+    sums: BTreeMap<Scope, Sum>,
+    metric: Option<Metric>,
+}
+
+fn scopes(track: &Track) -> [Scope; 2] {
+    [Some(track.camera()), None].map(|camera| Scope { camera, grey: track.is_grey() })
 }
 
 impl Looks {
     /// Call it once for each person in each camera.
-    pub fn learn(&mut self, camera: CameraId, descriptor: &Descriptor) {
-        self.site.add(descriptor);
-        self.cameras.entry(camera).or_default().add(descriptor);
-    }
-
-    /// Takes tracks that cannot be the person of `track`: labels that cost nothing.
-    pub fn learn_strangers<'a>(&mut self, track: &Sighting, others: impl Iterator<Item = &'a Sighting>) {
-        self.pairs
-            .extend(others.filter(|other| other.appearance.is_some()).map(|other| [track.clone(), other.clone()]));
-        self.pairs.drain(..self.pairs.len().saturating_sub(STRANGER_PAIRS));
-        // Measured afresh, since the cameras' means have moved.
-        let alike: Vec<_> =
-            self.pairs.iter().filter_map(|[a, b]| Some(self.centred(a)?.similarity(&self.centred(b)?))).collect();
-        let mean = alike.iter().sum::<f32>() / (alike.len() as f32 + MEAN_CAUTION);
-        let squares = alike.iter().map(|alike| (alike - mean).powi(2)).sum::<f32>()
-            + SPREAD_CAUTION * Strangers::default().variance;
-        self.strangers = Strangers { mean, variance: squares / (alike.len() as f32 + SPREAD_CAUTION) };
-    }
-
-    pub fn strangers(&self) -> Strangers {
-        self.strangers
-    }
-
-    /// A track's appearance, less its camera's mean. A camera that has seen few people leans on the whole site's.
-    pub fn centred(&self, sighting: &Sighting) -> Option<Descriptor> {
-        let mut values = sighting.appearance.as_ref()?.descriptor.values().to_vec();
-        let camera = self.cameras.get(&sighting.key.camera);
-        let own = (camera.map_or(0.0, |sum| sum.people) + CAMERA_CAUTION).recip();
-        let shared = own * CAMERA_CAUTION / (self.site.people + SITE_CAUTION);
-        for (sum, weight) in camera.map(|sum| (sum, own)).into_iter().chain([(&self.site, shared)]) {
-            values.iter_mut().zip(&sum.values).for_each(|(value, sum)| *value -= weight * sum);
+    pub fn learn(&mut self, track: &Track) {
+        let Some(appearance) = &track.sighting.appearance else { return };
+        for scope in scopes(track) {
+            self.sums.entry(scope).or_default().add(track.id, appearance.descriptor.values());
         }
-        Some(Descriptor::new(&values))
+    }
+
+    /// Subtracts the mean of the track's camera. A camera that has seen few people leans on the whole site's.
+    fn centre<'a>(&'a self, track: &Track, values: &[f32], of: impl Fn(&'a Sum) -> &'a [f32]) -> Vec<f32> {
+        let [camera, site] = scopes(track).map(|scope| self.sums.get(&scope));
+        let people = |sum: Option<&Sum>| sum.map_or(0.0, |sum| sum.people);
+        let own = (people(camera) + CAMERA_CAUTION).recip();
+        let shared = own * CAMERA_CAUTION / (people(site) + SITE_CAUTION);
+        let mut values = values.to_vec();
+        for (sum, weight) in camera.map(|sum| (sum, own)).into_iter().chain(site.map(|sum| (sum, shared))) {
+            values.iter_mut().zip(of(sum)).for_each(|(value, sum)| *value -= weight * sum);
+        }
+        values
+    }
+
+    /// A track's vector less its camera's mean.
+    pub fn centred(&self, track: &Track) -> Option<Vec<f32>> {
+        let values = track.sighting.appearance.as_ref()?.descriptor.values();
+        Some(levelled(self.centre(track, values, |sum| &sum.values)))
+    }
+
+    /// Codes leave the metric out, so that it can change under a full index.
+    pub fn code(&self, track: &Track) -> Option<Code> {
+        self.centred(track).map(|values| Code::new(&values))
+    }
+
+    /// What is compared: a track's vector less its camera's mean, under the metric.
+    pub fn view(&self, track: &Track) -> Option<Descriptor> {
+        let values = track.sighting.appearance.as_ref()?.descriptor.values();
+        let Some(metric) = self.metric.as_ref().filter(|metric| metric.width() == values.len()) else {
+            return self.centred(track).map(Descriptor::from);
+        };
+        let project = |values: &[f32]| metric.apply(&levelled(values.to_vec()));
+        let projected = track.projected.get_or_init(|| project(values));
+        Some(self.centre(track, projected, |sum| sum.projected.get_or_init(|| project(&sum.values))).into())
+    }
+
+    pub fn set_metric(&mut self, metric: Option<Metric>) {
+        self.metric = metric;
+        self.sums.values_mut().for_each(|sum| drop(sum.projected.take()));
+    }
+
+    /// The length of the vectors that it has learned from.
+    pub fn width(&self) -> Option<usize> {
+        self.sums.values().next().map(|sum| sum.values.len())
+    }
+
+    pub fn forget(&mut self, camera: Option<CameraId>) {
+        self.sums.retain(|scope, _| camera.is_some() && scope.camera != camera);
+    }
+
+    /// Forgets the means that could still tell of these tracks.
+    pub fn erase(&mut self, tracks: &[TrackId]) {
+        self.sums.retain(|_, sum| !sum.few.iter().any(|id| tracks.contains(id)));
+    }
+
+    pub fn stored(&self) -> Vec<StoredMean> {
+        let stored = self.sums.iter().filter(|(_, sum)| sum.is_anonymous()).map(|(&scope, sum)| {
+            let step = sum.values.iter().fold(f32::MIN_POSITIVE, |most, value| value.abs().max(most)) / 127.0;
+            let bytes: Vec<_> = sum.values.iter().map(|value| ((value / step).round() as i8).cast_unsigned()).collect();
+            StoredMean { scope, people: sum.people, sum: BASE64_STANDARD.encode(bytes), step }
+        });
+        stored.collect()
+    }
+
+    pub fn restore(&mut self, means: Vec<StoredMean>) {
+        let sums = means.into_iter().filter_map(|StoredMean { scope, people, sum, step }| {
+            let bytes = BASE64_STANDARD.decode(sum).ok()?;
+            let values = bytes.iter().map(|byte| f32::from(byte.cast_signed()) * step).collect();
+            Some((scope, Sum { values, people, ..Sum::default() }))
+        });
+        self.sums = sums.collect();
     }
 }

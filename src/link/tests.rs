@@ -1,4 +1,4 @@
-use super::{Linker, Walk};
+use super::{Linker, Rules, Walk};
 use crate::domain::{
     Appearance, CameraId, Counters, Happening, Identities, PersonId, Place, Presence, Rect, Sighting, Timestamp,
     TrackId, TrackKey,
@@ -21,7 +21,7 @@ struct Site {
 impl Site {
     fn new(walks: Vec<Walk>) -> Self {
         Self {
-            linker: Linker::new(2, walks, Counters::default()),
+            linker: Linker::new(Rules::new(2, walks), Counters::default()),
             identities: Identities::default(),
             happenings: Vec::new(),
             sightings: 0,
@@ -49,7 +49,7 @@ impl Site {
             velocity: [0.0; 2],
             appearance,
         };
-        let track = self.linker.observe(last.time, vec![sighting])[0].1;
+        let track = self.linker.observe(last.time, vec![sighting])[0].1.unwrap();
         for event in self.linker.take_events() {
             self.identities.apply(&event.happening);
             self.happenings.push(event.happening);
@@ -80,7 +80,12 @@ fn a_person_is_linked_and_a_stranger_is_new() {
 
 #[test]
 fn lookalikes_too_far_apart_stay_separate() {
-    let mut site = Site::new(vec![Walk { between: [CameraId(DOCK), CameraId(LOBBY)], shortest: 40.0 }]);
+    let mut site = Site::new(vec![Walk {
+        between: [CameraId(DOCK), CameraId(LOBBY)],
+        shortest: Some(40.0),
+        longest: None,
+        overlap: None,
+    }]);
     let first = site.see(LOBBY, 0.0, RED_COAT);
     assert_ne!(site.see(DOCK, 5.0, RED_COAT), first);
 }

@@ -70,8 +70,8 @@ impl MotFiles {
         Ok(())
     }
 
-    pub fn identify(&mut self, tracks: &[(TrackKey, TrackId)], events: &[Event]) {
-        self.tracks.extend(tracks.iter().copied());
+    pub fn identify(&mut self, tracks: &[(TrackKey, Option<TrackId>)], events: &[Event]) {
+        self.tracks.extend(tracks.iter().filter_map(|&(key, id)| Some((key, id?))));
         events.iter().for_each(|event| self.identities.apply(&event.happening));
     }
 

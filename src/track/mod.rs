@@ -5,12 +5,14 @@
 mod assign;
 mod crops;
 mod motion;
+mod pace;
 mod pooling;
 #[cfg(test)]
 mod tests;
 mod tracker;
 mod trail;
 
+pub use pace::Need;
 pub use pooling::MaxPool;
 pub use tracker::{Step, Tracker};
 pub use trail::Trace;

@@ -1,5 +1,5 @@
 use super::{MaxPool, Tracker};
-use crate::domain::{CameraId, Descriptor, Detection, Presence, Rect, Sighting, Timestamp};
+use crate::domain::{Appearance, CameraId, Descriptor, Detection, Presence, Rect, Sighting, Timestamp};
 use crate::testing::{look, seeded};
 use proptest::prelude::*;
 use std::convert::Infallible;
@@ -17,7 +17,7 @@ fn play(rate: f32, seconds: f32, scene: impl Fn(f32) -> Vec<Seen>) -> (Vec<Sight
         let embed = |rects: &[Rect]| {
             let who = rects.iter().map(|rect| people[found.iter().position(|found| found.rect == *rect).unwrap()].0);
             crops += rects.len() as u64;
-            Ok::<_, Infallible>(who.map(|person| look(person, frame.into())).collect())
+            Ok::<_, Infallible>(who.map(|person| Appearance::new(look(person, frame.into()), 1)).collect())
         };
         sightings.extend(tracker.step(Timestamp(0).plus(time), [360, 640], &found, embed).unwrap().sightings);
     }
@@ -44,7 +44,7 @@ proptest! {
     fn pooling_ignores_order_and_keeps_negative_features(seeds in prop::collection::vec(any::<u64>(), 1..6)) {
         let crops: Vec<_> = seeds.iter().map(|&seed| look(1, seed)).collect();
         let opposites: Vec<_> = crops.iter().rev().map(|crop| Descriptor::new(&crop.values().iter().map(|x| -x).collect::<Vec<_>>())).collect();
-        let [pooled, opposite] = [&crops, &opposites].map(|crops| MaxPool::from_iter(crops).appearance().unwrap().descriptor);
+        let [pooled, opposite] = [&crops, &opposites].map(|crops| MaxPool::from_iter(&crops.iter().map(|crop| Appearance::new(crop.clone(), 1)).collect::<Vec<_>>()).appearance().unwrap().descriptor);
         prop_assert!(pooled.similarity(&opposite) < -0.9999);
     }
 }

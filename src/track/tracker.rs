@@ -3,9 +3,10 @@
 use super::assign::best_pairs;
 use super::crops::is_worth_embedding;
 use super::motion::Motion;
+use super::pace::{Need, need};
 use super::pooling::MaxPool;
 use super::trail::{Trace, Trail};
-use crate::domain::{CameraId, Descriptor, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
+use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
 /// Detections from `STRONG_SCORE` are matched first. Weak ones may only continue a track that was just seen.
 const STRONG_SCORE: f32 = 0.45;
@@ -37,6 +38,8 @@ const MAX_TRACKS: usize = 400;
 pub struct Step {
     pub sightings: Vec<Sighting>,
     pub traces: Vec<Trace>,
+    /// This frame's crops that are now part of a track. It may not have been sighted yet, and may never be.
+    pub crops: Vec<(TrackKey, Detection)>,
 }
 
 pub struct Tracker {
@@ -62,13 +65,32 @@ impl Tracker {
         self.trails.iter().all(|trail| trail.is_established() && !trail.is_person())
     }
 
+    /// Where the people in view are at `now`, which may lie between steps.
+    pub fn boxes(&self, now: Timestamp) -> impl Iterator<Item = (TrackKey, Rect)> {
+        let stepped = self.previous.unwrap_or(now);
+        self.trails.iter().filter(move |trail| trail.is_person() && !trail.is_hidden(stepped)).map(move |trail| {
+            let mut motion = trail.motion;
+            motion.advance(now.seconds_since(stepped).clamp(0.0, LOST_SECONDS));
+            (trail.key, motion.rect().intersection(UNIT))
+        })
+    }
+
+    /// Whether a track may still give sightings or crops.
+    pub fn is_open(&self, key: TrackKey) -> bool {
+        self.trails.iter().any(|trail| trail.key == key)
+    }
+
+    pub fn need(&self) -> Need {
+        need(&self.trails, self.previous.unwrap_or_default())
+    }
+
     /// `frame` is `[height, width]` in pixels. `embed` describes the people in some of the boxes.
     pub fn step<E>(
         &mut self,
         now: Timestamp,
         frame: [usize; 2],
         detections: &[Detection],
-        embed: impl FnOnce(&[Rect]) -> Result<Vec<Descriptor>, E>,
+        embed: impl FnOnce(&[Rect]) -> Result<Vec<Appearance>, E>,
     ) -> Result<Step, E> {
         let mut step = Step::default();
         let previous = self.previous.replace(now).unwrap_or(now);
@@ -86,8 +108,11 @@ impl Tracker {
             self.trails[trail].wants_crop(now) && is_worth_embedding(found, detections, frame)
         });
         let crops = embed(&pairs.iter().map(|&(_, found)| detections[found].rect).collect::<Vec<_>>())?;
-        for (&(trail, _), crop) in pairs.iter().zip(crops) {
+        for (&(trail, found), crop) in pairs.iter().zip(crops) {
             self.take_crop(now, trail, crop, &mut step);
+            if self.trails[trail].doubt.is_none() {
+                step.crops.push((self.trails[trail].key, detections[found]));
+            }
         }
 
         let gone = |trail: &mut Trail| {
@@ -101,7 +126,7 @@ impl Tracker {
 
     /// Ends every track: the frames have stopped.
     pub fn finish(&mut self) -> Step {
-        Step { sightings: self.trails.drain(..).filter_map(ending).collect(), traces: Vec::new() }
+        Step { sightings: self.trails.drain(..).filter_map(ending).collect(), ..Step::default() }
     }
 
     /// Pairs of a track's index and a detection's.
@@ -169,7 +194,7 @@ impl Tracker {
     }
 
     /// Adds a crop to its track or, if the track turns out to have changed person, to a new one split from it.
-    fn take_crop(&mut self, now: Timestamp, index: usize, crop: Descriptor, step: &mut Step) {
+    fn take_crop(&mut self, now: Timestamp, index: usize, crop: Appearance, step: &mut Step) {
         let trail = &mut self.trails[index];
         let Some(doubt) = &mut trail.doubt else { return trail.add_crop(now, crop) };
         doubt.crops.push(crop);

@@ -2,7 +2,7 @@
 
 use super::motion::Motion;
 use super::pooling::MaxPool;
-use crate::domain::{Descriptor, Detection, Place, Presence, Sighting, Timestamp, TrackKey};
+use crate::domain::{Appearance, Descriptor, Detection, Place, Presence, Sighting, Timestamp, TrackKey};
 
 /// Unseen for this many seconds, a track is reported as hidden.
 const HIDDEN_AFTER: f32 = 0.4;
@@ -16,6 +16,8 @@ const LONGEST_PAUSE: f32 = 2.0;
 const ESTABLISHING_SUPPORT: f32 = 1.0;
 /// Posters, mannequins and chairs score as people too, so a person is what has moved this many of its heights.
 const LEAST_MOVEMENT: f32 = 0.2;
+/// A track with no news is reported this often, so that the linker can tell it from one whose machine has gone.
+const REPEAT_SECONDS: f32 = 30.0;
 const RECENT_CROPS: usize = 5;
 
 /// What `--mot-out` needs to know.
@@ -39,7 +41,7 @@ pub struct Doubt {
     pub resumed: Place,
     /// How risky that moment was: overlap with another track, plus seconds unseen.
     pub risk: f32,
-    pub crops: Vec<Descriptor>,
+    pub crops: Vec<Appearance>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,11 +56,12 @@ pub struct Trail {
     pub doubt: Option<Doubt>,
     pool: MaxPool,
     /// The latest crops, which look most like the next one.
-    recent: Vec<Descriptor>,
+    recent: Vec<Appearance>,
     /// The times of the first and the last crop.
     cropped: Option<[Timestamp; 2]>,
     /// The presence and the number of crops that the linker last heard of.
     reported: Option<(Presence, u32)>,
+    reported_at: Timestamp,
 }
 
 impl Trail {
@@ -76,11 +79,17 @@ impl Trail {
             recent,
             cropped: None,
             reported: None,
+            reported_at: place.time,
         }
     }
 
     pub fn is_established(&self) -> bool {
         self.support >= ESTABLISHING_SUPPORT
+    }
+
+    /// Too new for its speed to be known, or for its first answer.
+    pub fn is_young(&self, now: Timestamp) -> bool {
+        now.seconds_since(self.first.time) < 0.5
     }
 
     pub fn is_person(&self) -> bool {
@@ -105,13 +114,17 @@ impl Trail {
         now.seconds_since(self.last.time)
     }
 
+    pub fn is_hidden(&self, now: Timestamp) -> bool {
+        self.unseen_for(now) > HIDDEN_AFTER
+    }
+
     pub fn wants_crop(&self, now: Timestamp) -> bool {
         let pause = (self.pool.crops() as f32 * PAUSE_FOR_EACH_CROP).min(LONGEST_PAUSE);
         let due = self.doubt.is_some() || self.cropped.is_none_or(|[_, last]| now.seconds_since(last) >= pause);
         due && (self.moved || self.pool.crops() < FIRST_REPORT_CROPS)
     }
 
-    pub fn add_crop(&mut self, now: Timestamp, crop: Descriptor) {
+    pub fn add_crop(&mut self, now: Timestamp, crop: Appearance) {
         self.pool.add(&crop);
         if self.recent.len() >= RECENT_CROPS {
             self.recent.remove(0);
@@ -145,16 +158,18 @@ impl Trail {
 
     /// A sighting, if the track has appeared, hidden or doubled its evidence since the last one.
     pub fn news(&mut self, now: Timestamp) -> Option<Sighting> {
-        let presence = if self.unseen_for(now) > HIDDEN_AFTER { Presence::Hidden } else { Presence::Visible };
+        let presence = if self.is_hidden(now) { Presence::Hidden } else { Presence::Visible };
         let (crops, told) = (self.pool.crops(), self.reported.map_or(0, |(_, crops)| crops));
         let waited = self.cropped.is_some_and(|[first, _]| now.seconds_since(first) >= FIRST_REPORT_SECONDS);
         let ripe = if told == 0 { crops >= FIRST_REPORT_CROPS || waited } else { crops >= (2 * told).min(told + 16) };
-        if !self.is_person() || !ripe && self.reported.is_some_and(|(before, _)| before == presence) {
+        let due = ripe || now.seconds_since(self.reported_at) >= REPEAT_SECONDS;
+        if !self.is_person() || !due && self.reported.is_some_and(|(before, _)| before == presence) {
             return None;
         }
         let mut sighting = self.sighting(presence);
         sighting.appearance.take_if(|_| told == 0 && !ripe);
         self.reported = Some((presence, if ripe { crops } else { told }));
+        self.reported_at = now;
         Some(sighting)
     }
 }

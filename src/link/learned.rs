@@ -1,0 +1,68 @@
+//! What the linker has learned about a site, in the form that is stored.
+
+use super::calibration::Calibration;
+use super::looks::StoredMean;
+use super::transit::Traffic;
+use crate::domain::CameraId;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// It holds counts, and means over many people: nobody's own vector.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Learned {
+    pub(super) means: Vec<StoredMean>,
+    pub(super) calibration: Calibration,
+    pub(super) traffic: BTreeMap<CameraId, Traffic>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Summary {
+    pub cameras: Vec<CameraSummary>,
+    pub routes: Vec<RouteSummary>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct CameraSummary {
+    pub camera: CameraId,
+    /// The recent people in its mean vector. It stays 0 until they are too many to be told from it.
+    pub people: u32,
+    pub tracks: u32,
+}
+
+/// People who were seen in one camera and next in another.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct RouteSummary {
+    pub from: CameraId,
+    pub to: CameraId,
+    pub links: u32,
+    /// The median time out of sight.
+    pub typical_seconds: f32,
+    pub overlap: bool,
+}
+
+impl Learned {
+    /// For new weights, whose vectors mean something else. Transit times stay.
+    pub fn forget_appearance(&mut self) {
+        (self.means, self.calibration) = Default::default();
+    }
+
+    /// For a camera that was moved or re-aimed.
+    pub fn reset(&mut self, camera: CameraId) {
+        self.means.retain(|mean| mean.scope.camera != Some(camera));
+        Traffic::forget(&mut self.traffic, camera);
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut people = BTreeMap::<_, f32>::new();
+        self.means.iter().for_each(|mean| *people.entry(mean.scope.camera).or_default() += mean.people);
+        let cameras = self.traffic.iter().map(|(&camera, traffic)| CameraSummary {
+            camera,
+            people: people.get(&Some(camera)).map_or(0, |people| people.round() as u32),
+            tracks: traffic.tracks(),
+        });
+        let mut routes: Vec<_> = self.traffic.iter().flat_map(|(&to, traffic)| traffic.routes(to)).collect();
+        routes.sort_by_key(|route| (route.from, route.to));
+        Summary { cameras: cameras.collect(), routes }
+    }
+}

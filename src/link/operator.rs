@@ -1,0 +1,46 @@
+//! What an operator may do to identities. The linker never undoes it.
+
+use super::gallery::Verdict;
+use super::linker::Linker;
+use crate::domain::{Happening, PersonId, RevisionReason, Subject, Timestamp, TrackId};
+
+impl Linker {
+    /// Makes two people one, whether or not they are still in the gallery, and pins their tracks. Returns the id that
+    /// is kept, which is the older.
+    pub fn join(&mut self, now: Timestamp, people: [PersonId; 2]) -> PersonId {
+        self.now = now;
+        if people[0] != people[1] {
+            self.merge(people, RevisionReason::Operator);
+        }
+        people[0].min(people[1])
+    }
+
+    /// Gives a track to a person or, with `None`, to a new one, and pins it. `verdict` is the track's last, for when
+    /// it is no longer in the gallery. Returns its person.
+    pub fn reassign(&mut self, now: Timestamp, subject: Subject, verdict: Verdict, to: Option<PersonId>) -> PersonId {
+        self.now = now;
+        let id = subject.track;
+        let Verdict { person: was, seq: supersedes, .. } =
+            self.gallery.get(id).and_then(|track| track.verdict).unwrap_or(verdict);
+        let (person, reason) = (to.unwrap_or_else(|| self.new_person()), RevisionReason::Operator);
+        let seq = self.announce(now, Happening::PersonCorrected { subject, person, was, supersedes, reason });
+        self.gallery.assign(id, Verdict { person, seq, pinned: true });
+        // Or they would follow the track that was taken from them.
+        let left: Vec<_> = self.gallery.tracks_of(was).filter(|track| track.is_open()).map(|track| track.id).collect();
+        left.into_iter().for_each(|id| self.amend(id, |verdict| Verdict { pinned: true, ..verdict }));
+        self.rehome(&self.gallery.get(id).map_or(Vec::new(), |track| self.rivals(track, person)));
+        person
+    }
+
+    /// Forgets tracks entirely. One that is still open is ignored from now until it ends.
+    pub fn erase(&mut self, tracks: &[TrackId]) {
+        for &id in tracks {
+            let key = self.gallery.get(id).map(|track| track.sighting.key);
+            if let Some(open) = key.and_then(|key| self.open.get_mut(&key)).filter(|open| open.id == Some(id)) {
+                open.id = None;
+            }
+            self.gallery.erase(id);
+        }
+        self.looks.erase(tracks);
+    }
+}
