@@ -21,4 +21,5 @@ pub mod tls;
 pub mod track;
 pub mod train;
 pub mod vision;
+pub mod watch;
 pub mod wire;

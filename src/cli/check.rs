@@ -1,11 +1,10 @@
 //! `reidd check`.
 
 use crate::config::{Camera, Config, Source};
-use crate::ingest::{Failure, Session};
+use crate::ingest::{Failure, Session, Stop};
 use anyhow::{Result, ensure};
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 /// How long each camera is watched to measure its rate, and how many are watched at once.
@@ -19,7 +18,7 @@ pub struct Arguments {
 }
 
 fn describe(camera: &Camera) -> Result<String, Failure> {
-    let (mut session, never) = (Session::open(&camera.source, false)?, AtomicBool::new(false));
+    let (mut session, never) = (Session::open(&camera.source, false)?, Stop::never());
     let first = session.next_frame(&never)?;
     let (since, mut frames, mut span) = (Instant::now(), 0u32, Duration::ZERO);
     // By the stream's own stamps: the first frames often come in a burst, and a stated rate is often wrong.

@@ -2,17 +2,30 @@
 
 use super::table::Table;
 use super::{ConfigError, RtspAddress};
+use crate::vision::Mask;
 use std::path::PathBuf;
 
-pub const KEYS: &[&str] =
-    &["name", "label", "url", "user", "password", "password_file", "password_credential", "transport", "start_time"];
+pub const KEYS: &[&str] = &[
+    "name",
+    "label",
+    "url",
+    "user",
+    "password",
+    "password_file",
+    "password_credential",
+    "transport",
+    "start_time",
+    "ignore",
+];
 const MAX_NAME_BYTES: usize = 200;
+const MAX_CORNERS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Camera {
     pub name: String,
     pub label: Option<String>,
     pub source: Source,
+    pub ignore: Mask,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +65,33 @@ pub fn camera(table: &Table) -> Result<Camera, ConfigError> {
             }
         }
     };
-    Ok(Camera { name: name.to_owned(), label: table.text("label")?.map(str::to_owned), source })
+    Ok(Camera { name: name.to_owned(), label: table.text("label")?.map(str::to_owned), source, ignore: mask(table)? })
+}
+
+fn mask(table: &Table) -> Result<Mask, ConfigError> {
+    #[derive(serde::Deserialize)]
+    #[serde(untagged)]
+    enum Polygons {
+        Several(Vec<Vec<[f32; 2]>>),
+        One(Vec<[f32; 2]>),
+    }
+    let form = "polygons of [x, y] corners, as in ignore = [[[0, 0], [0.3, 0], [0.3, 0.5]]]";
+    let polygons = match table.get("ignore", form, |_| true)? {
+        Some(Polygons::Several(polygons)) => polygons,
+        Some(Polygons::One(polygon)) => vec![polygon],
+        None => Vec::new(),
+    };
+    let corners = polygons.concat();
+    let problem = if polygons.iter().any(|polygon| polygon.len() < 3) {
+        "has a polygon to ignore with fewer than three corners; list every corner of the area".to_owned()
+    } else if let Some(outside) = corners.as_flattened().iter().find(|at| !(0.0..=1.0).contains(*at)) {
+        format!("has a corner at {outside}; give fractions of the frame from 0 to 1, not pixels")
+    } else if corners.len() > MAX_CORNERS {
+        format!("has {} corners to ignore; the limit is {MAX_CORNERS}", corners.len())
+    } else {
+        return Ok(Mask(polygons));
+    };
+    Err(table.error("ignore", problem))
 }
 
 fn rtsp_source(table: &Table, url: &str) -> Result<Source, ConfigError> {

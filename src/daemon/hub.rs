@@ -1,13 +1,15 @@
 //! The one thread that owns the linker, the store and the outputs.
 
-use super::analyst::{News, Report};
-use super::clock::Clock;
 use crate::domain::{DownReason, Happening};
 use crate::link::Linker;
 use crate::sink::{JsonLines, MotFiles};
 use crate::store::Store;
+use crate::watch::{Clock, News, Report};
 use anyhow::{Result, ensure};
 use std::io::Write;
+
+/// Less drift than this, in microseconds, is ignored, so that one moment is always printed the same way.
+const STEP: i64 = 1_000_000;
 
 pub struct Hub<W> {
     pub linker: Linker,
@@ -15,6 +17,8 @@ pub struct Hub<W> {
     pub lines: JsonLines<W>,
     pub mot: Option<MotFiles>,
     pub live_clock: Option<Clock>,
+    /// The microseconds to add to get UTC. It changes when the host's clock is set.
+    pub to_utc: i64,
     /// Of files that could not be played to their end.
     pub failures: Vec<String>,
 }
@@ -31,9 +35,9 @@ impl<W: Write> Hub<W> {
                     self.failures.push(format!("camera {:?}: {failure}", self.lines.cameras[camera.0]));
                 }
             }
-            News::Frame { number, size, step } => {
+            News::Tracks { frame, size, step, .. } => {
                 if let Some(mot) = &mut self.mot {
-                    mot.trace(number, size, &step.traces)?;
+                    mot.trace(frame, size, &step.traces)?;
                 }
                 tracks = self.linker.observe(time, step.sightings);
             }
@@ -46,7 +50,11 @@ impl<W: Write> Hub<W> {
             mot.identify(&tracks, &events);
         }
         self.store.save(self.linker.counters())?;
-        self.lines.write(&events, self.live_clock.as_mut().map_or(0, Clock::offset_to_utc))
+        let measured = self.live_clock.map_or(0, |clock| jiff::Timestamp::now().as_microsecond() - clock.now().0);
+        if (measured - self.to_utc).abs() > STEP {
+            self.to_utc = measured;
+        }
+        self.lines.write(&events, self.to_utc)
     }
 
     pub fn finish(self) -> Result<()> {

@@ -1,12 +1,11 @@
 //! One camera's frames for as long as the daemon runs: reconnects, and passes on the frames worth analysing.
 
 use super::stamps::Stamper;
-use super::{Failure, Frame, Session};
+use super::{Failure, Frame, Gauge, Intake, Session, Stop};
 use crate::config::{Camera, Source};
 use crate::domain::{DownReason, Timestamp};
 use crossbeam_channel::{Receiver, Sender, TrySendError};
 use log::{info, warn};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// Seconds between analysed frames, at the least. People move little in less.
@@ -17,13 +16,16 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const LOGIN_RETRY: Duration = Duration::from_secs(300);
 const OVERLOAD_REPORT: Duration = Duration::from_secs(30);
 
+pub struct Shot {
+    pub frame: Frame,
+    pub time: Timestamp,
+    /// Counts the camera's frames, from 1.
+    pub number: u64,
+    pub arrived: Instant,
+}
+
 pub enum Input {
-    /// `number` counts every decoded frame, from 1.
-    Frame {
-        frame: Frame,
-        time: Timestamp,
-        number: u64,
-    },
+    Shot(Shot),
     Down(Failure),
 }
 
@@ -38,49 +40,46 @@ pub struct Feed<'a> {
     camera: &'a Camera,
     pace: Pace<'a>,
     queue: Sender<Input>,
-    stop: &'a AtomicBool,
+    stop: &'a Stop,
+    intake: &'a Gauge<Intake>,
     stamper: Stamper,
-    decoded: u64,
+    frames: u64,
     last_offered: Option<Timestamp>,
-    dropped: u64,
     /// When drops were last logged, and their count then.
     reported: (Instant, u64),
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(camera: &'a Camera, pace: Pace<'a>, queue: Sender<Input>, stop: &'a AtomicBool) -> Self {
-        let stamper = Stamper::default();
-        Self {
-            camera,
-            pace,
-            queue,
-            stop,
-            stamper,
-            decoded: 0,
-            last_offered: None,
-            dropped: 0,
-            reported: (Instant::now(), 0),
-        }
+    pub fn new(
+        camera: &'a Camera,
+        pace: Pace<'a>,
+        queue: Sender<Input>,
+        stop: &'a Stop,
+        intake: &'a Gauge<Intake>,
+    ) -> Self {
+        let (stamper, reported) = (Stamper::default(), (Instant::now(), 0));
+        Self { camera, pace, queue, stop, intake, stamper, frames: 0, last_offered: None, reported }
     }
 
     /// Returns when a file ends, on `stop`, or when nobody reads the queue.
     pub fn run(mut self) {
         let (mut retry, mut last_failure) = (FIRST_RETRY / 2, None);
         loop {
-            let (began, decoded) = (Instant::now(), self.decoded);
+            let (began, frames) = (Instant::now(), self.frames);
             let mut session = Session::open(&self.camera.source, matches!(self.pace, Pace::Live { .. }));
             let failure = session.as_mut().map_or_else(|failure| failure.clone(), |session| self.relay(session));
             self.report_drops();
+            self.intake.lock().go_down();
             let (reason, over) = (failure.reason, matches!(self.camera.source, Source::File { .. }));
             if reason == DownReason::Stopped {
                 return;
             }
-            if self.decoded > decoded || last_failure != Some(reason) {
+            if self.frames > frames || last_failure != Some(reason) {
                 if !over {
                     warn!("camera {:?}: {failure}", self.camera.name);
                 }
                 // Said before the session is closed, since a dead camera may make that slow.
-                if self.queue.send(Input::Down(failure)).is_err() || over {
+                if !self.send(Input::Down(failure)) || over {
                     return;
                 }
             }
@@ -88,71 +87,76 @@ impl<'a> Feed<'a> {
             last_failure = Some(reason);
             retry = match reason {
                 DownReason::Unauthorized => LOGIN_RETRY,
-                _ if self.decoded > decoded && began.elapsed() > LONGEST_RETRY => FIRST_RETRY,
+                _ if self.frames > frames && began.elapsed() > LONGEST_RETRY => FIRST_RETRY,
                 _ => (retry * 2).min(LONGEST_RETRY),
             };
-            let until = Instant::now() + retry;
-            while Instant::now() < until {
-                if self.stop.load(Ordering::Relaxed) {
-                    return;
-                }
-                std::thread::sleep(Duration::from_millis(200));
+            if self.stop.comes_within(retry) {
+                return;
             }
+            self.intake.lock().reconnects += 1;
         }
     }
 
     fn relay(&mut self, session: &mut Session) -> Failure {
-        let (first, mut passed_over) = (self.decoded + 1, None);
+        let (first, mut passed_over) = (self.frames + 1, None);
         loop {
             let frame = match session.next_frame(self.stop) {
                 Ok(frame) => frame,
                 Err(failure) => {
                     // The last frame is analysed too, so that tracks run to the end.
-                    passed_over.into_iter().for_each(|input| self.offer(input));
+                    passed_over.into_iter().for_each(|shot| self.offer(shot));
                     return failure;
                 }
             };
-            self.decoded += 1;
-            if self.decoded == first {
-                let [height, width] = frame.picture().size();
+            self.frames += 1;
+            let size @ [height, width] = frame.picture().size();
+            if self.frames == first {
                 info!("camera {:?}: {}, {width} x {height}", self.camera.name, session.codec());
+                self.intake.lock().codec = Some(session.codec());
             }
+            let mut intake = self.intake.lock();
+            (intake.decoded, intake.size) = (intake.decoded + 1, Some(size));
+            drop(intake);
             let time = match self.pace {
                 Pace::Recorded { start } => self.stamper.recorded(frame.stamp(), frame.stated_rate(), start),
                 Pace::Live { now, .. } => self.stamper.live(frame.stamp(), now()),
             };
-            passed_over = Some(Input::Frame { frame, time, number: self.decoded });
-            if let Some(input) = passed_over
+            passed_over = Some(Shot { frame, time, number: self.frames, arrived: Instant::now() });
+            if let Some(shot) = passed_over
                 .take_if(|_| self.last_offered.is_none_or(|last| time.seconds_since(last) >= ANALYSIS_INTERVAL))
             {
                 self.last_offered = Some(time);
-                self.offer(input);
+                self.offer(shot);
             }
         }
     }
 
-    fn offer(&mut self, mut input: Input) {
+    fn offer(&mut self, shot: Shot) {
+        let mut input = Input::Shot(shot);
         if let Pace::Live { waiting, .. } = &self.pace {
-            match self.queue.try_send(input) {
-                Err(TrySendError::Full(back)) => input = back,
-                _ => return,
-            }
-            match waiting.try_recv() {
-                Ok(Input::Frame { .. }) => self.dropped += 1,
-                // That the camera went down must still be heard, so this frame goes instead.
-                Ok(down @ Input::Down(_)) => (input, self.dropped) = (down, self.dropped + 1),
-                Err(_) => {}
-            }
+            let refused = self.queue.try_send(input);
+            let Err(TrySendError::Full(back)) = refused else { return self.intake.lock().count_offer(false) };
+            let older = waiting.try_recv();
+            self.intake.lock().count_offer(older.is_ok());
+            // That the camera went down must still be heard, so then the new frame goes instead.
+            input = if let Ok(down @ Input::Down(_)) = older { down } else { back };
             if self.reported.0.elapsed() > OVERLOAD_REPORT {
                 self.report_drops();
             }
         }
-        // A closed queue means that the daemon is stopping, which the next frame will find.
-        let _ = self.queue.send(input);
+        // A failure means that the camera is stopping, which the next frame will find.
+        self.send(input);
+    }
+
+    fn send(&self, input: Input) -> bool {
+        crossbeam_channel::select! {
+            send(self.queue, input) -> sent => sent.is_ok(),
+            recv(self.stop.0) -> _ => false,
+        }
     }
 
     fn report_drops(&mut self) {
-        let (name, total) = (&self.camera.name, self.dropped);
+        let (name, total) = (&self.camera.name, self.intake.lock().dropped);
         if total > self.reported.1 {
             warn!("camera {name:?}: analysis is behind; dropped {} frames, {total} in all", total - self.reported.1);
         }

@@ -1,6 +1,6 @@
 //! One connection to a camera, or one pass through a file.
 
-use super::{Failure, Frame};
+use super::{Failure, Frame, Stop};
 use crate::config::{Source, Transport};
 use crate::domain::DownReason;
 use gstreamer::prelude::*;
@@ -105,9 +105,9 @@ impl Session {
     }
 
     /// Waits for the next frame. The end of the stream, and `stop`, are failures too, each with its own reason.
-    pub fn next_frame(&mut self, stop: &AtomicBool) -> Result<Frame, Failure> {
+    pub fn next_frame(&mut self, stop: &Stop) -> Result<Frame, Failure> {
         let (since, patience) = (Instant::now(), if self.started { STALL_WAIT } else { FIRST_FRAME_WAIT });
-        while !stop.load(Ordering::Relaxed) {
+        while !stop.is_set() {
             let sample = self.frames.try_pull_sample(POLL);
             self.check_bus()?;
             if let Some(frame) = sample.as_ref().and_then(Frame::from_sample) {
@@ -115,8 +115,9 @@ impl Session {
                 return Ok(frame);
             }
             if self.frames.is_eos() {
+                let empty_file = !self.started && matches!(self.source, Source::File { .. });
                 return Err(Failure::new(
-                    DownReason::Ended,
+                    if empty_file { DownReason::Error } else { DownReason::Ended },
                     if self.started { "the stream ended" } else { "it ended before its first frame" },
                 ));
             }

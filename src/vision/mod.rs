@@ -1,13 +1,17 @@
 //! From pixels to people and their appearance.
 
+mod canvas;
 mod detector;
 mod embedder;
+mod mask;
 mod motion_gate;
 mod photo;
 mod picture;
 
+pub use canvas::Canvas;
 pub use detector::Detector;
 pub use embedder::{Embedder, standardise};
+pub use mask::Mask;
 pub use motion_gate::MotionGate;
 pub use photo::{Photo, find_photos};
 pub use picture::{BytePlane, Picture, YuvMatrix};

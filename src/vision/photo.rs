@@ -3,6 +3,7 @@
 use super::picture::{BytePlane, Picture};
 use anyhow::{Context, Result, ensure};
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
+use std::io::{BufRead, Cursor, Seek};
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
@@ -13,21 +14,27 @@ pub struct Photo(RgbImage);
 impl Photo {
     /// Upright, by its EXIF orientation.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
-            let (width, height) = decoder.dimensions();
-            let pixels = u64::from(width) * u64::from(height);
-            ensure!(
-                (1..=MAX_PIXELS).contains(&pixels),
-                "it is {width} x {height}; the limit is {} megapixels",
-                MAX_PIXELS / 1_000_000
-            );
-            let orientation = decoder.orientation()?;
-            let mut image = DynamicImage::from_decoder(decoder)?;
-            image.apply_orientation(orientation);
-            Ok(Self(image.into_rgb8()))
-        };
+        let read = || Self::from_reader(ImageReader::open(path)?);
         read().with_context(|| format!("cannot read the image {}", path.display()))
+    }
+
+    /// As `read`, from the bytes of a file.
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        Self::from_reader(ImageReader::new(Cursor::new(bytes))).context("cannot read the image")
+    }
+
+    fn from_reader(reader: ImageReader<impl BufRead + Seek>) -> Result<Self> {
+        let mut decoder = reader.with_guessed_format()?.into_decoder()?;
+        let (width, height) = decoder.dimensions();
+        ensure!(
+            (1..=MAX_PIXELS).contains(&(u64::from(width) * u64::from(height))),
+            "it is {width} x {height}; the limit is {} megapixels",
+            MAX_PIXELS / 1_000_000
+        );
+        let orientation = decoder.orientation()?;
+        let mut image = DynamicImage::from_decoder(decoder)?;
+        image.apply_orientation(orientation);
+        Ok(Self(image.into_rgb8()))
     }
 
     pub fn picture(&self) -> Picture<'_> {

@@ -1,0 +1,30 @@
+//! Pictures for people to look at: thumbnails and snapshots.
+
+use super::{Mask, Picture};
+use crate::domain::{Rect, UNIT};
+use image::codecs::jpeg::JpegEncoder;
+use image::{ImageResult, Rgb, RgbImage};
+
+const BLANK: Rgb<u8> = Rgb([64; 3]);
+
+pub struct Canvas(RgbImage);
+
+impl Canvas {
+    /// `region`, in fractions of the picture, at `[height, width]` and with what `mask` covers blanked.
+    pub fn of(picture: Picture, region: Rect, size: [usize; 2], mask: &Mask) -> Self {
+        let pixels = picture.sample(region.mapped(UNIT, picture.bounds()), size);
+        let mut image = RgbImage::from_raw(size[1] as u32, size[0] as u32, pixels).expect("a sample has its size");
+        for (pixel, covered) in image.pixels_mut().zip(mask.raster(region, size)) {
+            if covered {
+                *pixel = BLANK;
+            }
+        }
+        Self(image)
+    }
+
+    pub fn jpeg(&self, quality: u8) -> ImageResult<Vec<u8>> {
+        let mut bytes = Vec::new();
+        JpegEncoder::new_with_quality(&mut bytes, quality).encode_image(&self.0)?;
+        Ok(bytes)
+    }
+}

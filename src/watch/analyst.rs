@@ -1,0 +1,146 @@
+//! One camera's frames in, its reports out: detection, tracking and embedding.
+
+use super::cores::Cores;
+use super::thumbnails::Thumbnails;
+use super::{Clock, News, Report, View};
+use crate::domain::{CameraId, Detection, DownReason, Timestamp, UNIT};
+use crate::ingest::{Failure, Input, Shot, Stop};
+use crate::track::{Step, Trace, Tracker};
+use crate::vision::{Detector, Embedder, MotionGate, Picture};
+use anyhow::Result;
+use crossbeam_channel::{Receiver, Select, Sender, TryRecvError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+/// What all cameras' analysts use.
+pub struct Shared {
+    pub detector: Detector,
+    pub embedder: Arc<Embedder>,
+    pub live_clock: Option<Clock>,
+    pub cores: Cores,
+    pub thumbnails: AtomicBool,
+}
+
+pub struct Analyst<'a> {
+    camera: CameraId,
+    shared: &'a Shared,
+    view: &'a View,
+    tracker: Tracker,
+    gate: MotionGate,
+    thumbnails: Thumbnails,
+    /// Of the last frame.
+    time: Timestamp,
+    /// The last frame's number and size, while the camera is up.
+    frame: Option<(u64, [usize; 2])>,
+    unsent: Vec<News>,
+}
+
+impl<'a> Analyst<'a> {
+    pub fn new(camera: CameraId, start: Timestamp, shared: &'a Shared, view: &'a View, tracker: Tracker) -> Self {
+        let (gate, thumbnails, unsent) = Default::default();
+        Self { camera, shared, view, tracker, gate, thumbnails, time: start, frame: None, unsent }
+    }
+
+    /// Returns the tracker, with every track ended.
+    pub fn run(mut self, inputs: &Receiver<Input>, stop: &Stop, reports: &Sender<Report>) -> Tracker {
+        let mut waking = Select::new();
+        waking.recv(inputs);
+        waking.recv(&stop.0);
+        loop {
+            waking.ready();
+            *self.view.busy_since.lock() = Some(Instant::now());
+            let turn = self.shared.cores.wait_for_turn();
+            // The frame is taken only once there is a core for it, so that it is the newest.
+            match inputs.try_recv() {
+                _ if stop.is_set() => break,
+                Ok(Input::Shot(shot)) => self.take(shot),
+                Ok(Input::Down(failure)) => self.go_down(failure),
+                Err(TryRecvError::Empty) => {}
+                Err(TryRecvError::Disconnected) => break,
+            }
+            drop(turn);
+            self.send(reports);
+        }
+        if self.frame.is_some() {
+            self.go_down(Failure::new(DownReason::Stopped, "stopped"));
+        }
+        self.send(reports);
+        self.tracker
+    }
+
+    fn send(&mut self, reports: &Sender<Report>) {
+        *self.view.busy_since.lock() = None;
+        for news in self.unsent.drain(..) {
+            // Whoever has hung up is about to stop the cameras.
+            let _ = reports.send(Report { camera: self.camera, time: self.time, news });
+        }
+    }
+
+    fn tell(&mut self, step: Step) {
+        if let Some((frame, size)) = self.frame {
+            let thumbnails = self.thumbnails.due(&step.sightings);
+            self.unsent.push(News::Tracks { frame, size, step, thumbnails });
+        }
+    }
+
+    fn go_down(&mut self, failure: Failure) {
+        self.time = self.shared.live_clock.map_or(self.time, |clock| clock.now());
+        let step = self.tracker.finish();
+        self.tell(step);
+        (self.frame, self.gate, self.thumbnails) = Default::default();
+        *self.view.latest.lock() = None;
+        self.view.analysis.lock().boxes.clear();
+        self.unsent.push(News::Down(failure));
+    }
+
+    fn take(&mut self, Shot { frame, time, number, arrived }: Shot) {
+        self.time = time;
+        if self.frame.replace((number, frame.picture().size())).is_none() {
+            self.unsent.push(News::Up);
+        }
+        if !self.shared.thumbnails.load(Ordering::Relaxed) {
+            self.thumbnails = Thumbnails::default();
+        }
+        match self.analyse(frame.picture()) {
+            Ok(step) => self.tell(step),
+            Err(error) => self.unsent.push(News::Broken(error)),
+        }
+        *self.view.latest.lock() = Some(Arc::new(frame));
+        let mut analysis = self.view.analysis.lock();
+        analysis.analysed += 1;
+        analysis.latency.add(arrived.elapsed().as_secs_f64());
+    }
+
+    fn analyse(&mut self, picture: Picture) -> Result<Step> {
+        if self.tracker.is_idle() && !self.gate.is_worth_searching(self.time, picture) {
+            return Ok(Step::default());
+        }
+        let (bounds, began) = (picture.bounds(), Instant::now());
+        let found = self.shared.detector.detect(picture)?.into_iter();
+        let found = found.map(|found| Detection { rect: found.rect.mapped(bounds, UNIT), ..found });
+        let found: Vec<_> = found.filter(|found| !self.view.ignore.hides(found.rect)).collect();
+        let (detected, mut cropped) = (Instant::now(), Vec::new());
+        let step = self.tracker.step(self.time, picture.size(), &found, |people| {
+            cropped = people.to_vec();
+            self.shared.embedder.describe(people.iter().map(|person| (picture, person.mapped(UNIT, bounds))))
+        })?;
+        let seen = step.traces.iter().filter_map(|trace| match *trace {
+            Trace::Seen(key, _, found) => Some((key, found)),
+            _ => None,
+        });
+        let mut analysis = self.view.analysis.lock();
+        analysis.searched += 1;
+        analysis.crops += cropped.len() as u64;
+        analysis.detect_seconds += (detected - began).as_secs_f64();
+        analysis.embed_seconds += detected.elapsed().as_secs_f64();
+        analysis.boxes = seen.clone().map(|(key, found)| (key, found.rect)).collect();
+        drop(analysis);
+        if self.shared.thumbnails.load(Ordering::Relaxed) {
+            for (key, found) in seen.filter(|(_, found)| cropped.contains(&found.rect)) {
+                self.thumbnails.offer(key, found, picture, &self.view.ignore);
+            }
+        }
+        Ok(step)
+    }
+}
