@@ -5,7 +5,7 @@ use super::thumbnails::Thumbnails;
 use super::{Clock, News, Report, View};
 use crate::domain::{CameraId, Detection, DownReason, Timestamp, UNIT};
 use crate::ingest::{Failure, Input, Shot, Stop};
-use crate::track::{Step, Trace, Tracker};
+use crate::track::{Step, Tracker};
 use crate::vision::{Detector, Embedder, MotionGate, Picture};
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Select, Sender, TryRecvError};
@@ -80,6 +80,7 @@ impl<'a> Analyst<'a> {
     fn tell(&mut self, step: Step) {
         if let Some((frame, size)) = self.frame {
             let thumbnails = self.thumbnails.due(&step.sightings);
+            self.thumbnails.keep_only(|key| self.tracker.is_open(key));
             self.unsent.push(News::Tracks { frame, size, step, thumbnails });
         }
     }
@@ -109,6 +110,7 @@ impl<'a> Analyst<'a> {
         *self.view.latest.lock() = Some(Arc::new(frame));
         let mut analysis = self.view.analysis.lock();
         analysis.analysed += 1;
+        analysis.boxes = self.tracker.boxes(time).collect();
         analysis.latency.add(arrived.elapsed().as_secs_f64());
     }
 
@@ -120,26 +122,19 @@ impl<'a> Analyst<'a> {
         let found = self.shared.detector.detect(picture)?.into_iter();
         let found = found.map(|found| Detection { rect: found.rect.mapped(bounds, UNIT), ..found });
         let found: Vec<_> = found.filter(|found| !self.view.ignore.hides(found.rect)).collect();
-        let (detected, mut cropped) = (Instant::now(), Vec::new());
+        let (detected, mut crops) = (Instant::now(), 0);
         let step = self.tracker.step(self.time, picture.size(), &found, |people| {
-            cropped = people.to_vec();
+            crops = people.len() as u64;
             self.shared.embedder.describe(people.iter().map(|person| (picture, person.mapped(UNIT, bounds))))
         })?;
-        let seen = step.traces.iter().filter_map(|trace| match *trace {
-            Trace::Seen(key, _, found) => Some((key, found)),
-            _ => None,
-        });
         let mut analysis = self.view.analysis.lock();
         analysis.searched += 1;
-        analysis.crops += cropped.len() as u64;
+        analysis.crops += crops;
         analysis.detect_seconds += (detected - began).as_secs_f64();
         analysis.embed_seconds += detected.elapsed().as_secs_f64();
-        analysis.boxes = seen.clone().map(|(key, found)| (key, found.rect)).collect();
         drop(analysis);
         if self.shared.thumbnails.load(Ordering::Relaxed) {
-            for (key, found) in seen.filter(|(_, found)| cropped.contains(&found.rect)) {
-                self.thumbnails.offer(key, found, picture, &self.view.ignore);
-            }
+            step.crops.iter().for_each(|&(key, found)| self.thumbnails.offer(key, found, picture, &self.view.ignore));
         }
         Ok(step)
     }

@@ -97,7 +97,7 @@ impl Watch {
             self.launch(&mut self.crew.lock(), id, stated(&camera).unwrap_or(earliest), camera, reports)?;
             files.push(receiver);
         }
-        spawn("merge".to_owned(), move || report::in_time_order(files).try_for_each(|report| merged.send(report)))?;
+        spawn("merge".to_owned(), move || report::in_time_order(files).all(|report| merged.send(report).is_ok()))?;
         Ok(())
     }
 

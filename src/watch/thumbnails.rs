@@ -1,6 +1,6 @@
 //! Keeps each track's best crop, and makes it a JPEG only when it is to be sent.
 
-use crate::domain::{Detection, Presence, Sighting, Thumbnail, TrackKey};
+use crate::domain::{Detection, Sighting, Thumbnail, TrackKey};
 use crate::vision::{Canvas, Mask, Picture};
 use std::collections::HashMap;
 
@@ -11,8 +11,6 @@ const MAX_BYTES: usize = 3000;
 const QUALITIES: [u8; 5] = [75, 60, 40, 20, 5];
 /// A crop must have this many times the merit of one that was sent, to be sent in its place.
 const CLEARLY_BETTER: f32 = 1.3;
-/// Things that never become people never end, so beyond this many tracks the oldest is forgotten.
-const MAX_TRACKS: usize = 64;
 
 #[derive(Default)]
 struct Best {
@@ -28,9 +26,6 @@ impl Thumbnails {
     /// `found` is in fractions of the picture.
     pub fn offer(&mut self, key: TrackKey, found: Detection, picture: Picture, mask: &Mask) {
         let merit = found.score * (found.rect.h * picture.bounds().h).min(2.0 * SIZE[0] as f32);
-        if self.0.len() >= MAX_TRACKS && !self.0.contains_key(&key) {
-            self.0.keys().min().copied().and_then(|oldest| self.0.remove(&oldest));
-        }
         let best = self.0.entry(key).or_default();
         if merit > best.bar {
             *best = Best { bar: merit, unsent: Some(Canvas::of(picture, found.rect, SIZE, mask)) };
@@ -47,10 +42,10 @@ impl Thumbnails {
             let mut jpegs = QUALITIES.into_iter().filter_map(|quality| crop.jpeg(quality).ok());
             Some((sighting.key, Thumbnail(jpegs.find(|jpeg| jpeg.len() <= MAX_BYTES)?.into())))
         });
-        let due = due.collect();
-        for ended in sightings.iter().filter(|sighting| sighting.presence == Presence::Ended) {
-            self.0.remove(&ended.key);
-        }
-        due
+        due.collect()
+    }
+
+    pub fn keep_only(&mut self, is_open: impl Fn(TrackKey) -> bool) {
+        self.0.retain(|&key, _| is_open(key));
     }
 }

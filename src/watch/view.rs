@@ -40,7 +40,7 @@ pub struct Analysis {
     pub detect_seconds: f64,
     pub embed_seconds: f64,
     pub latency: Latency,
-    /// Whoever was seen in the last search, in fractions of the frame. Not all are confirmed tracks yet.
+    /// Where people are in the latest analysed frame, in fractions of it.
     pub boxes: Vec<(TrackKey, Rect)>,
 }
 
