@@ -2,6 +2,7 @@
 
 use crate::kernels::Isa;
 use crate::nn::{Graph, Network, Quantised, detector, mudeep};
+use crate::vision::Detector;
 use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
 use rand::rngs::StdRng;
@@ -73,7 +74,7 @@ fn rate(seconds: u16, round: impl Fn() -> Result<()>) -> Result<f64> {
 fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
     let (isa, threads) = (arguments.kernels.unwrap_or_else(Isa::best), rayon::current_num_threads());
     let (graph, size, batch) = match network {
-        Subject::Detector => (detector::graph(), [288, 512], threads),
+        Subject::Detector => (detector::graph(&Detector::built_in_weights()?)?, [288, 512], threads),
         Subject::Embedder => (mudeep::compact(), mudeep::CROP, threads.max(16)),
         Subject::PaperTrunk => (mudeep::published_trunk(), [160, 64], threads.max(16)),
     };

@@ -2,9 +2,10 @@
 //! ends in one prediction for each 8 by 8 cell.
 
 use super::graph::{Conv, Graph};
-use super::resnet;
+use super::{Weights, resnet};
 use crate::domain::Rect;
 use crate::kernels::Window;
+use anyhow::Result;
 
 pub const STRIDE: usize = 8;
 /// A cell's score, and its distances to the box's left, top, right and bottom.
@@ -16,9 +17,11 @@ const SCORE_PRIOR: f32 = -4.0;
 /// Lets a distance be a little negative: a small person may cover no cell's centre.
 const REACH_BACK: f32 = 0.5;
 
-pub fn graph() -> Graph {
+/// Each layer is as wide as it is in `weights`, or at full width if they lack it.
+pub fn graph(weights: &Weights) -> Result<Graph> {
     let (mut graph, point, square) = (Graph::for_rgb(), Window::same(1, 1), Window::same(3, 3));
-    let fine = resnet::stem(&mut graph);
+    let stem = if weights.0.contains_key(resnet::SLIM_LAYER) { resnet::slim_stem } else { resnet::stem };
+    let fine = stem(&mut graph);
     let middle = resnet::halving_layer(&mut graph, "layer3", fine, 256);
     let coarse = resnet::halving_layer(&mut graph, "context", middle, 96);
     let mut x = graph.chain("neck.32", coarse, &[(square, NECK)]);
@@ -28,7 +31,7 @@ pub fn graph() -> Graph {
         x = graph.chain(name, x, &vec![(square, NECK); depth]);
     }
     graph.conv("cells", CELL_VALUES, Conv { batch_norm: false, ..Conv::new(x, point).linear() });
-    graph
+    graph.with_widths(|layer| weights.filters(layer))
 }
 
 /// One cell of the output.

@@ -2,6 +2,7 @@
 
 use crate::kernels::int8::Scale;
 use crate::kernels::{Extent, Reduce, Window};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 /// How RGB bytes become the first layer's values: ImageNet's mean and spread, the same for all three colours.
@@ -117,6 +118,26 @@ impl Graph {
 
     pub fn upsample(&mut self, input: Value, like: Value) -> Value {
         self.push("", self.channels(input), Op::Upsample { input, like })
+    }
+
+    /// Gives each convolution but the output the number of filters that `filters` has for its name, if any.
+    pub fn with_widths(mut self, filters: impl Fn(&str) -> Option<usize>) -> Result<Self> {
+        for index in 0..self.nodes.len() - 1 {
+            let Node { name, channels, op } = &self.nodes[index];
+            let (channels, added) = match op {
+                Op::Image => continue,
+                Op::Conv(conv) => (filters(name).unwrap_or(*channels), Vec::from_iter(conv.residual)),
+                Op::Pool { input, .. } | Op::Upsample { input, .. } => (self.channels(*input), Vec::new()),
+                Op::Fuse { base, streams } => (self.channels(streams[0]), [base.as_slice(), streams].concat()),
+                Op::Concat { parts } => (parts.iter().map(|&part| self.channels(part)).sum(), Vec::new()),
+            };
+            ensure!(
+                channels > 0 && added.iter().all(|&value| self.channels(value) == channels),
+                "{name:?} has {channels} filters, which does not fit the layers around it"
+            );
+            self.nodes[index].channels = channels;
+        }
+        Ok(self)
     }
 
     /// The size of every value, for an image of `[height, width]`.

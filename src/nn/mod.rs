@@ -16,4 +16,4 @@ pub use graph::{Graph, PIXEL_SCALE};
 pub use model::{Model, Runtime};
 pub use network::Network;
 pub use quantised::Quantised;
-pub use weights::Weights;
+pub use weights::{Weights, fingerprint};

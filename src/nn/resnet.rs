@@ -10,10 +10,21 @@ pub fn is_frozen(name: &str) -> bool {
 
 /// Up to `layer2`: 128 channels at stride 8.
 pub fn stem(graph: &mut Graph) -> Value {
-    let x = graph.conv("conv1", 64, Conv::new(Graph::IMAGE, Window::same(7, 7).halving()));
+    stem_of(graph, Window::same(7, 7), &["layer1.0", "layer1.1"])
+}
+
+/// Only weights for `slim_stem` have this layer.
+pub const SLIM_LAYER: &str = "slim_layer1.conv1";
+
+/// What pruning leaves of `stem`. A row of its first window is exactly one run of the int8 kernels.
+pub fn slim_stem(graph: &mut Graph) -> Value {
+    stem_of(graph, Window { padding: [1, 1], ..Window::same(4, 4) }, &["slim_layer1"])
+}
+
+fn stem_of(graph: &mut Graph, first: Window, blocks: &[&str]) -> Value {
+    let x = graph.conv("conv1", 64, Conv::new(Graph::IMAGE, first.halving()));
     let x = graph.pool(x, Window::same(3, 3).halving(), Reduce::Max);
-    let x = block(graph, "layer1.0", x, 64, false);
-    let x = block(graph, "layer1.1", x, 64, false);
+    let x = blocks.iter().fold(x, |x, name| block(graph, name, x, 64, false));
     halving_layer(graph, "layer2", x, 128)
 }
 

@@ -18,6 +18,37 @@ fn the_published_trunk_has_the_papers_sizes() {
     assert_eq!(graph.output([160, 60]), Extent::new(39, 14, 256));
 }
 
+fn shipped_detector() -> Graph {
+    detector::graph(&Detector::built_in_weights().unwrap()).unwrap()
+}
+
+fn full_width_detector() -> Graph {
+    detector::graph(&Weights::default()).unwrap()
+}
+
+#[test]
+fn a_detector_takes_its_widths_from_its_weights_if_they_fit_together() {
+    let narrowed = |layer: &str| {
+        let graph = full_width_detector();
+        let mut weights = random_network(&graph).weights(candle_core::DType::F32).unwrap();
+        assert_eq!(detector::graph(&weights).unwrap().cost([288, 512]), graph.cost([288, 512]));
+        weights.0.insert(layer.to_owned(), weights.0[layer].narrow(1, 0, 16).unwrap());
+        detector::graph(&weights).map(|narrow| graph.cost([8, 8]) - narrow.cost([8, 8]))
+    };
+    assert_eq!(narrowed("neck.8.1").unwrap(), 48 * (9 * 64 + 5));
+    assert!(narrowed("layer3.1.conv2").unwrap_err().to_string().contains("does not fit"));
+}
+
+#[test]
+fn the_fingerprint_follows_the_layers_alone() {
+    let (graph, mut weights) = (mudeep::compact(), Embedder::built_in_weights().unwrap());
+    let before = weights.fingerprint(&graph);
+    weights.0.insert("other".to_owned(), weights.0["feature"].clone());
+    assert_eq!(weights.fingerprint(&graph), before);
+    weights.0.insert("feature".to_owned(), weights.0["feature"].neg().unwrap());
+    assert_ne!(weights.fingerprint(&graph), before);
+}
+
 fn random_network(graph: &Graph) -> Network {
     let weights = Network::fresh_weights(graph, &mut StdRng::seed_from_u64(0)).unwrap();
     Network::new(graph.clone(), &weights, &Device::Cpu, Isa::best()).unwrap()
@@ -30,7 +61,7 @@ fn bytes_agree_with_floats_on_every_network() {
     };
     let cases = [
         (mudeep::compact(), shipped(mudeep::compact(), Embedder::built_in_weights()), mudeep::CROP),
-        (detector::graph(), shipped(detector::graph(), Detector::built_in_weights()), [72, 40]),
+        (shipped_detector(), shipped(shipped_detector(), Detector::built_in_weights()), [72, 40]),
         (mudeep::published_trunk(), random_network(&mudeep::published_trunk()), [32, 20]),
     ];
     for (graph, network, size) in cases {
@@ -48,7 +79,7 @@ fn bytes_agree_with_floats_on_every_network() {
 
 #[test]
 fn every_layer_that_is_not_frozen_gets_a_gradient() {
-    for graph in [mudeep::compact(), detector::graph()] {
+    for graph in [mudeep::compact(), shipped_detector()] {
         let network = random_network(&graph);
         let pixels = Noise::new(2).many(2 * 128 * 64 * 3).into_iter().map(|value| (value * 128.0 + 128.0) as u8);
         let images = Tensor::from_iter(pixels, &Device::Cpu).unwrap().reshape((2, 128, 64, 3)).unwrap();
@@ -68,7 +99,7 @@ fn pytorch_filters_are_turned_to_our_layout() {
     let norm = ["weight", "bias", "running_mean", "running_var"].into_iter().zip([-1f32, -2.0, -3.0, -4.0]);
     let norm = norm.map(|(part, value)| (format!("bn1.{part}"), Tensor::full(value, 64, &Device::Cpu).unwrap()));
     let weights = Weights(norm.chain([("conv1.weight".to_owned(), filters)]).collect())
-        .with_resnet_layers(&detector::graph())
+        .with_resnet_layers(&full_width_detector())
         .unwrap();
     let rows = weights.get("conv1", [149, 64]).unwrap().to_vec2::<f32>().unwrap();
     let (filter, channel, y, x) = (5, 2, 3, 4);

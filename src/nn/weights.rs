@@ -8,6 +8,8 @@ use super::resnet;
 use crate::kernels::NORM_EPSILON;
 use anyhow::{Context, Result, bail, ensure};
 use candle_core::{DType, Device, Tensor};
+use ring::digest;
+use safetensors::View;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -51,6 +53,16 @@ impl Weights {
         Ok(tensor.to_dtype(DType::F32)?)
     }
 
+    pub fn filters(&self, layer: &str) -> Option<usize> {
+        self.0.get(layer)?.dim(1).ok()
+    }
+
+    /// A hash of the layers of `graph`, whatever else is in the file.
+    pub fn fingerprint(&self, graph: &Graph) -> String {
+        let names = graph.nodes.iter().flat_map(|node| [node.name.clone(), statistics_name(&node.name)]);
+        fingerprint(names.filter_map(|name| Some(self.0.get(&name)?.data())))
+    }
+
     /// A layer's parameters for inference.
     pub fn folded(&self, graph: &Graph, node: &Node) -> Result<Option<Tensor>> {
         let Some(shape) = graph.parameter_shape(node) else { return Ok(None) };
@@ -78,6 +90,13 @@ impl Weights {
         }
         Ok(self)
     }
+}
+
+/// 16 hexadecimal digits that stand for some bytes.
+pub fn fingerprint(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hash = digest::Context::new(&digest::SHA256);
+    parts.into_iter().for_each(|part| hash.update(part.as_ref()));
+    hash.finish().as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Moves a batch norm's statistics into the gains and biases.

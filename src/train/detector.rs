@@ -116,8 +116,8 @@ impl Task for DetectorTask {
     const NAME: &str = "detector";
     type Truth = Labels;
 
-    fn graph(&self) -> Graph {
-        detector::graph()
+    fn graph(&self, weights: &Weights) -> Result<Graph> {
+        detector::graph(weights)
     }
 
     fn extra_variables(&self) -> Vec<(&str, &Var)> {

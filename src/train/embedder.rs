@@ -84,8 +84,8 @@ impl Task for EmbedderTask {
     const NAME: &str = "embedder";
     type Truth = usize;
 
-    fn graph(&self) -> Graph {
-        mudeep::compact()
+    fn graph(&self, _: &Weights) -> Result<Graph> {
+        Ok(mudeep::compact())
     }
 
     fn extra_variables(&self) -> Vec<(&str, &Var)> {

@@ -26,7 +26,8 @@ pub trait Task: Sync {
     const NAME: &str;
     type Truth: Send;
 
-    fn graph(&self) -> Graph;
+    /// The network that suits the weights that training starts or resumes from.
+    fn graph(&self, weights: &Weights) -> Result<Graph>;
     /// Variables of the loss, which are trained but not shipped.
     fn extra_variables(&self) -> Vec<(&str, &Var)>;
     fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Self::Truth>)>;
@@ -142,7 +143,7 @@ pub fn train<T: Task>(task: &T, plan: &Plan, stop: &AtomicBool) -> Result<bool> 
 }
 
 fn restore(task: &impl Task, plan: &Plan, saved: Option<&Weights>) -> Result<(Network, Adam, u32)> {
-    let (graph, extra) = (task.graph(), task.extra_variables());
+    let (graph, extra) = (task.graph(saved.unwrap_or(&plan.start))?, task.extra_variables());
     let (weights, step) = match saved {
         None => (plan.starting_weights(&graph)?, 0),
         Some(saved) => {

@@ -24,18 +24,36 @@ impl Detector {
     }
 
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        Ok(Self(Model::new(detector::graph(), weights, runtime)?))
+        Ok(Self(Model::new(detector::graph(weights)?, weights, runtime)?))
+    }
+
+    /// If not, every region costs the same, and is fitted to the network's one size whatever the scale.
+    pub fn takes_any_size(&self) -> bool {
+        true
+    }
+
+    /// Network pixels for each source pixel at which `detect` sees a picture of `[height, width]`.
+    pub fn default_scale(&self, [height, width]: [usize; 2]) -> f32 {
+        (HEIGHT / height as f32).min(MAX_WIDTH / width as f32)
     }
 
     /// Boxes in the picture's pixels, best first.
     pub fn detect(&self, picture: Picture) -> Result<Vec<Detection>> {
-        let bounds = picture.bounds();
-        let scale = (HEIGHT / bounds.h).min(MAX_WIDTH / bounds.w);
-        let size = [bounds.h, bounds.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
-        let output = self.0.run(picture.sample(bounds, size), size)?;
+        self.detect_region(picture, picture.bounds(), self.default_scale(picture.size()))
+    }
+
+    /// Looks only at `region`, with `scale` network pixels for each source pixel. The cost goes with the scaled area.
+    /// Boxes are in the picture's pixels and cut to the region, best first.
+    pub fn detect_region(&self, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
+        let region = region.intersection(picture.bounds());
+        if region.area() <= 0.0 {
+            return Ok(Vec::new());
+        }
+        let size = [region.h, region.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
+        let output = self.0.run(picture.sample(region, size), size)?;
         let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= LEAST_SCORE);
         let placed = likely.map(|cell| Detection {
-            rect: cell.rect().mapped(Rect::of_size(size), bounds).intersection(bounds),
+            rect: cell.rect().mapped(Rect::of_size(size), region).intersection(region),
             score: cell.score(),
         });
         Ok(suppress_duplicates(placed.filter(|found| found.rect.area() > 0.0).collect()))

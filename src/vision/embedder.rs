@@ -9,7 +9,10 @@ use anyhow::Result;
 /// Keeps the noise of a flat crop from being stretched into texture.
 const LEAST_SPREAD: f32 = 12.0;
 
-pub struct Embedder(Model);
+pub struct Embedder {
+    model: Model,
+    fingerprint: String,
+}
 
 impl Embedder {
     pub fn built_in_weights() -> Result<Weights> {
@@ -17,7 +20,13 @@ impl Embedder {
     }
 
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        Ok(Self(Model::new(mudeep::compact(), weights, runtime)?))
+        let graph = mudeep::compact();
+        Ok(Self { fingerprint: weights.fingerprint(&graph), model: Model::new(graph, weights, runtime)? })
+    }
+
+    /// Vectors can be compared only if their embedders have the same fingerprint, on whatever device they ran.
+    pub fn fingerprint(&self) -> String {
+        self.fingerprint.clone()
     }
 
     /// Describes each person, given as a box in a picture, in one batch.
@@ -32,7 +41,7 @@ impl Embedder {
         if crops.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.0.run(crops.concat(), CROP)?.chunks(FEATURES).map(Descriptor::new).collect())
+        Ok(self.model.run(crops.concat(), CROP)?.chunks(FEATURES).map(Descriptor::new).collect())
     }
 }
 
