@@ -1,10 +1,12 @@
 //! `--device`, and loading the networks onto it.
 
+use crate::config::Models;
+use crate::nn::attributes::AttributeHead;
 use crate::nn::{Runtime, Weights};
-use crate::vision::{Detector, Embedder};
+use crate::vision::{Detector, Embedder, OnnxOptions, is_onnx};
 use anyhow::{Context, Result};
 use candle_core::Device;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 #[derive(Clone, Copy)]
@@ -48,17 +50,51 @@ impl DeviceChoice {
     }
 }
 
-fn load<T>(path: Option<&Path>, built_in: fn() -> Result<Weights>, build: impl Fn(&Weights) -> Result<T>) -> Result<T> {
-    match path {
-        Some(path) => build(&Weights::read(path)?).with_context(|| format!("cannot use {}", path.display())),
-        None => build(&built_in()?),
+/// Networks in place of the built-in ones.
+#[derive(clap::Args)]
+pub struct ModelArguments {
+    /// Weights from `reidd train`, or an .onnx model, in place of the built-in ones
+    #[arg(long, global = true, value_name = "FILE")]
+    pub weights: Option<PathBuf>,
+    /// A head from `reidd train attributes`, in place of the built-in one
+    #[arg(long, global = true, value_name = "FILE")]
+    attributes: Option<PathBuf>,
+    #[command(flatten)]
+    onnx: OnnxOptions,
+}
+
+impl ModelArguments {
+    /// The weights serve as whichever network is then loaded.
+    pub fn models(&self) -> Models {
+        let Self { weights, attributes, onnx } = self;
+        Models {
+            detector: weights.clone(),
+            embedder: weights.clone(),
+            attributes: attributes.clone(),
+            onnx: onnx.clone(),
+        }
     }
 }
 
-pub fn load_detector(path: Option<&Path>, runtime: &Runtime) -> Result<Detector> {
-    load(path, Detector::built_in_weights, |weights| Detector::new(weights, runtime))
+fn cannot_use(path: &Path) -> String {
+    format!("cannot use {}", path.display())
 }
 
-pub fn load_embedder(path: Option<&Path>, runtime: &Runtime) -> Result<Embedder> {
-    load(path, Embedder::built_in_weights, |weights| Embedder::new(weights, runtime))
+pub fn load_detector(models: &Models, runtime: &Runtime) -> Result<Detector> {
+    match &models.detector {
+        None => Detector::new(&Detector::built_in_weights()?, runtime),
+        Some(path) if is_onnx(path) => Detector::onnx(path, &models.onnx).with_context(|| cannot_use(path)),
+        Some(path) => Detector::new(&Weights::read(path)?, runtime).with_context(|| cannot_use(path)),
+    }
+}
+
+pub fn load_embedder(models: &Models, runtime: &Runtime) -> Result<Embedder> {
+    let embedder = match &models.embedder {
+        None => Embedder::new(&Embedder::built_in_weights()?, runtime),
+        Some(path) if is_onnx(path) => Embedder::onnx(path, &models.onnx).with_context(|| cannot_use(path)),
+        Some(path) => Embedder::new(&Weights::read(path)?, runtime).with_context(|| cannot_use(path)),
+    }?;
+    let Some(path) = &models.attributes else { return Ok(embedder) };
+    let head = AttributeHead::new(&Weights::read(path)?);
+    head.and_then(|head| embedder.with_head(head)).with_context(|| cannot_use(path))
 }

@@ -1,6 +1,6 @@
 //! `reidd eval`.
 
-use super::device::{DeviceChoice, load_detector, load_embedder};
+use super::device::{DeviceChoice, ModelArguments, load_detector, load_embedder};
 use crate::data::{people, scenes};
 use crate::eval::{detection, retrieval};
 use crate::nn::Runtime;
@@ -14,9 +14,8 @@ use std::path::PathBuf;
 pub struct Arguments {
     #[command(subcommand)]
     network: Network,
-    /// Weights from `reidd train`, in place of the built-in ones
-    #[arg(long, global = true, value_name = "FILE")]
-    weights: Option<PathBuf>,
+    #[command(flatten)]
+    models: ModelArguments,
     /// Run in floating point, as training does, and not in int8
     #[arg(long, global = true)]
     float: bool,
@@ -37,18 +36,18 @@ enum Network {
     Detector { photos: PathBuf },
 }
 
-pub fn run(Arguments { network, weights, float, json }: Arguments, device: DeviceChoice) -> Result<()> {
+pub fn run(Arguments { network, models, float, json }: Arguments, device: DeviceChoice) -> Result<()> {
     let runtime = if float { Runtime::Float(device.device()?) } else { device.runtime()? };
     match network {
         Network::Embedder { queries, gallery } => {
-            let embedder = load_embedder(weights.as_deref(), &runtime)?;
+            let embedder = load_embedder(&models.models(), &runtime)?;
             let (queries, gallery) = (people::read(&queries)?, gallery.as_deref().map(people::read).transpose()?);
             let queries = retrieval::embed_all(&embedder, &queries)?;
             let gallery = gallery.as_ref().map(|gallery| retrieval::embed_all(&embedder, gallery)).transpose()?;
             print(&retrieval::score(&queries, gallery.as_ref().unwrap_or(&queries))?, json)
         }
         Network::Detector { photos } => {
-            print(&detection::score(&load_detector(weights.as_deref(), &runtime)?, &scenes::read(&photos)?)?, json)
+            print(&detection::score(&load_detector(&models.models(), &runtime)?, &scenes::read(&photos)?)?, json)
         }
     }
 }

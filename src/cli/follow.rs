@@ -42,8 +42,8 @@ fn reserve_stdout() -> Result<File> {
 pub fn run(Arguments { cameras, state, mot_out }: Arguments, device: DeviceChoice) -> Result<()> {
     let (stop, config) = (super::stop_flag()?, Config::read(&cameras.unwrap_or_default())?);
     let runtime = device.runtime()?;
-    let detector = load_detector(config.detector_weights.as_deref(), &runtime)?;
-    let embedder = load_embedder(config.embedder_weights.as_deref(), &runtime)?;
+    let detector = load_detector(&config.models, &runtime)?;
+    let embedder = load_embedder(&config.models, &runtime)?;
     let store = match state {
         Some(folder) => Store::open(&folder),
         None if config.is_all_files() => Store::in_memory(),

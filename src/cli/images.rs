@@ -1,7 +1,7 @@
 //! `reidd detect` and `reidd embed`.
 
-use super::device::{DeviceChoice, load_detector, load_embedder};
-use crate::domain::{Descriptor, Detection};
+use super::device::{DeviceChoice, ModelArguments, load_detector, load_embedder};
+use crate::domain::{Description, Descriptor, Detection};
 use crate::vision::{Photo, Picture, find_photos};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -19,9 +19,8 @@ pub struct Arguments {
     /// JPEG, PNG or BMP files, or folders of them
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<PathBuf>,
-    /// Weights from `reidd train`, in place of the built-in ones
-    #[arg(long, value_name = "FILE")]
-    weights: Option<PathBuf>,
+    #[command(flatten)]
+    models: ModelArguments,
 }
 
 #[derive(Serialize)]
@@ -36,7 +35,7 @@ pub fn detect(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
     struct People {
         boxes: Vec<Detection>,
     }
-    let detector = load_detector(arguments.weights.as_deref(), &device.runtime()?)?;
+    let detector = load_detector(&arguments.models.models(), &device.runtime()?)?;
     print_each(&arguments.images, |picture| Ok(People { boxes: detector.detect(picture)? }))
 }
 
@@ -46,12 +45,12 @@ pub fn embed(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
         vector: Descriptor,
         attributes: BTreeMap<&'static str, f32>,
     }
-    let embedder = load_embedder(arguments.weights.as_deref(), &device.runtime()?)?;
+    let embedder = load_embedder(&arguments.models.models(), &device.runtime()?)?;
     print_each(&arguments.images, |picture| {
-        Ok(Appearance {
-            vector: embedder.embed([(picture, picture.bounds())])?.swap_remove(0),
-            attributes: BTreeMap::new(),
-        })
+        let seen = embedder.describe([(picture, picture.bounds())])?.swap_remove(0);
+        let rounded = |(name, probability): (_, f32)| (name, (probability * 1e3).round() / 1e3);
+        let attributes = seen.description.into_iter().flat_map(Description::probabilities).map(rounded).collect();
+        Ok(Appearance { vector: seen.descriptor, attributes })
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod camera;
+mod models;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -9,11 +10,12 @@ mod walk;
 
 pub use address::{RtspAddress, Secret};
 pub use camera::{Camera, Source, Transport};
+pub use models::Models;
 pub use table::ConfigError;
 
 use crate::link::Walk;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use table::Document;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -23,8 +25,7 @@ const MAX_CAMERAS: usize = 2000;
 pub struct Config {
     pub cameras: Vec<Camera>,
     pub walks: Vec<Walk>,
-    pub detector_weights: Option<PathBuf>,
-    pub embedder_weights: Option<PathBuf>,
+    pub models: Models,
 }
 
 impl Config {
@@ -53,13 +54,10 @@ impl Config {
             return Err(top.error("camera", "has no cameras; add [[camera]] with a name and a url"));
         }
         let walks = top.tables("walk", walk::KEYS)?;
-        let models = top.table("models", &["detector", "embedder"])?;
-        let weights = |key| models.as_ref().map_or(Ok(None), |models| models.existing_file(key));
         Ok(Self {
             walks: walks.iter().map(|table| walk::walk(table, &cameras)).collect::<Result<_, _>>()?,
             cameras,
-            detector_weights: weights("detector")?,
-            embedder_weights: weights("embedder")?,
+            models: top.table("models", models::KEYS)?.as_ref().map(models::models).transpose()?.unwrap_or_default(),
         })
     }
 

@@ -1,6 +1,7 @@
 //! The person detector: ResNet-18 to stride 16, a thin layer at stride 32 for tall people, and a top-down neck that
 //! ends in one prediction for each 8 by 8 cell.
 
+use super::attributes::sigmoid;
 use super::graph::{Conv, Graph};
 use super::{Weights, resnet};
 use crate::domain::Rect;
@@ -55,7 +56,7 @@ impl Cell {
     }
 
     pub fn score(self) -> f32 {
-        1.0 / (1.0 + (-self.logit()).exp())
+        sigmoid(self.logit())
     }
 
     /// How far each edge moves outwards for a unit change in its value.

@@ -1,6 +1,7 @@
 //! The networks. Each is written once, as a `Graph`; `Network` runs a graph in floats on any device, for training or
 //! serving, and `Quantised` runs it in bytes on the CPU.
 
+pub mod attributes;
 pub mod detector;
 mod graph;
 mod model;

@@ -1,10 +1,12 @@
 //! Finds people in a picture.
 
+use super::onnx::{OnnxDetector, OnnxOptions};
 use super::picture::Picture;
 use crate::domain::{Detection, Rect};
 use crate::nn::detector::{self, Cell, STRIDE};
 use crate::nn::{Model, Runtime, Weights};
 use anyhow::Result;
+use std::path::Path;
 
 /// The network sees every picture at this height, unless that makes it wider than `MAX_WIDTH`.
 const HEIGHT: f32 = 288.0;
@@ -16,7 +18,12 @@ const MAX_PEOPLE: usize = 300;
 const SAME_PERSON_IOU: f32 = 0.55;
 const VOTING_IOU: f32 = 0.7;
 
-pub struct Detector(Model);
+pub struct Detector(Engine);
+
+enum Engine {
+    Own(Model),
+    Onnx(OnnxDetector),
+}
 
 impl Detector {
     pub fn built_in_weights() -> Result<Weights> {
@@ -24,17 +31,28 @@ impl Detector {
     }
 
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        Ok(Self(Model::new(detector::graph(weights)?, weights, runtime)?))
+        Ok(Self(Engine::Own(Model::new(detector::graph(weights)?, weights, runtime)?)))
+    }
+
+    pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
+        Ok(Self(Engine::Onnx(OnnxDetector::open(path, options)?)))
     }
 
     /// If not, every region costs the same, and is fitted to the network's one size whatever the scale.
     pub fn takes_any_size(&self) -> bool {
-        true
+        match &self.0 {
+            Engine::Own(_) => true,
+            Engine::Onnx(model) => model.takes_any_size(),
+        }
     }
 
     /// Network pixels for each source pixel at which `detect` sees a picture of `[height, width]`.
-    pub fn default_scale(&self, [height, width]: [usize; 2]) -> f32 {
-        (HEIGHT / height as f32).min(MAX_WIDTH / width as f32)
+    pub fn default_scale(&self, size: [usize; 2]) -> f32 {
+        let [height, width] = size.map(|side| side as f32);
+        match &self.0 {
+            Engine::Own(_) => (HEIGHT / height).min(MAX_WIDTH / width),
+            Engine::Onnx(model) => model.fitting_scale([height, width]),
+        }
     }
 
     /// Boxes in the picture's pixels, best first.
@@ -49,15 +67,22 @@ impl Detector {
         if region.area() <= 0.0 {
             return Ok(Vec::new());
         }
-        let size = [region.h, region.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
-        let output = self.0.run(picture.sample(region, size), size)?;
-        let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= LEAST_SCORE);
-        let placed = likely.map(|cell| Detection {
-            rect: cell.rect().mapped(Rect::of_size(size), region).intersection(region),
-            score: cell.score(),
-        });
-        Ok(suppress_duplicates(placed.filter(|found| found.rect.area() > 0.0).collect()))
+        let mut found = match &self.0 {
+            Engine::Own(model) => candidates(model, picture, region, scale)?,
+            Engine::Onnx(model) => model.candidates(picture, region, scale, LEAST_SCORE)?,
+        };
+        found.iter_mut().for_each(|found| found.rect = found.rect.intersection(region));
+        found.retain(|found| found.rect.area() > 0.0);
+        Ok(suppress_duplicates(found))
     }
+}
+
+fn candidates(model: &Model, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
+    let size = [region.h, region.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
+    let output = model.run(picture.sample(region, size), size)?;
+    let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= LEAST_SCORE);
+    let place = |cell: Cell| Detection { rect: cell.rect().mapped(Rect::of_size(size), region), score: cell.score() };
+    Ok(likely.map(place).collect())
 }
 
 fn suppress_duplicates(mut candidates: Vec<Detection>) -> Vec<Detection> {

@@ -1,17 +1,26 @@
 //! Describes the appearance of people.
 
+use super::onnx::{OnnxEmbedder, OnnxOptions};
 use super::picture::Picture;
 use crate::domain::{Appearance, Descriptor, Rect};
+use crate::nn::attributes::AttributeHead;
 use crate::nn::mudeep::{self, CROP, FEATURES};
-use crate::nn::{Model, PIXEL_SCALE, Runtime, Weights};
-use anyhow::Result;
+use crate::nn::{Model, PIXEL_SCALE, Runtime, Weights, fingerprint};
+use anyhow::{Result, ensure};
+use std::path::Path;
 
 /// Keeps the noise of a flat crop from being stretched into texture.
 const LEAST_SPREAD: f32 = 12.0;
 
 pub struct Embedder {
-    model: Model,
+    engine: Engine,
     fingerprint: String,
+    head: Option<AttributeHead>,
+}
+
+enum Engine {
+    Own(Model),
+    Onnx(OnnxEmbedder),
 }
 
 impl Embedder {
@@ -21,7 +30,25 @@ impl Embedder {
 
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
         let graph = mudeep::compact();
-        Ok(Self { fingerprint: weights.fingerprint(&graph), model: Model::new(graph, weights, runtime)? })
+        let fingerprint = weights.fingerprint(&graph);
+        Ok(Self { engine: Engine::Own(Model::new(graph, weights, runtime)?), fingerprint, head: None })
+    }
+
+    pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
+        let fingerprint = fingerprint([std::fs::read(path)?]);
+        Ok(Self { engine: Engine::Onnx(OnnxEmbedder::open(path, options)?), fingerprint, head: None })
+    }
+
+    pub fn with_head(self, head: AttributeHead) -> Result<Self> {
+        ensure!(
+            head.embedder == self.fingerprint,
+            "it was trained for another embedder; make one for this embedder with `reidd train attributes --weights`"
+        );
+        Ok(Self { head: Some(head), ..self })
+    }
+
+    pub fn head(&self) -> Option<&AttributeHead> {
+        self.head.as_ref()
     }
 
     /// Vectors can be compared only if their embedders have the same fingerprint, on whatever device they ran.
@@ -31,17 +58,26 @@ impl Embedder {
 
     /// Describes each person, given as a box in a picture, in one batch.
     pub fn describe<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Appearance>> {
-        Ok(self.embed(people)?.into_iter().map(|descriptor| Appearance::new(descriptor, 1)).collect())
+        let descriptors = self.embed(people)?;
+        let mut descriptions =
+            self.head.as_ref().map_or(Ok(Vec::new()), |head| head.describe(&descriptors))?.into_iter();
+        let described = |descriptor| Appearance { description: descriptions.next(), ..Appearance::new(descriptor, 1) };
+        Ok(descriptors.into_iter().map(described).collect())
     }
 
     /// The vectors alone.
     pub fn embed<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Descriptor>> {
-        let crops: Vec<_> =
-            people.into_iter().map(|(picture, person)| standardise(picture.sample(person, CROP))).collect();
-        if crops.is_empty() {
-            return Ok(Vec::new());
+        let crops = |size| people.into_iter().map(move |(picture, person)| picture.sample(person, size));
+        match &self.engine {
+            Engine::Onnx(model) => model.embed(&crops(model.crop()).collect::<Vec<_>>()),
+            Engine::Own(model) => {
+                let crops: Vec<_> = crops(CROP).map(standardise).collect();
+                if crops.is_empty() {
+                    return Ok(Vec::new());
+                }
+                Ok(model.run(crops.concat(), CROP)?.chunks(FEATURES).map(Descriptor::new).collect())
+            }
         }
-        Ok(self.model.run(crops.concat(), CROP)?.chunks(FEATURES).map(Descriptor::new).collect())
     }
 }
 
