@@ -35,6 +35,25 @@ pub struct Gradients {
     pub residual: Vec<f32>,
 }
 
+#[inline(always)]
+fn add_moments(a: &[f32], b: &[f32], plain: &mut [f32], products: &mut [f32]) {
+    let (b, plain, products) = (&b[..a.len()], &mut plain[..a.len()], &mut products[..a.len()]);
+    for at in 0..a.len() {
+        plain[at] += a[at];
+        products[at] += a[at] * b[at];
+    }
+}
+
+#[inline(always)]
+fn combine_pixel(out: &mut [f32], [a, b, scale, other, shift]: [&[f32]; 5], floor: f32) {
+    let count = out.len();
+    let (a, b, scale, other, shift) = (&a[..count], &b[..count], &scale[..count], &other[..count], &shift[..count]);
+    for at in 0..count {
+        let value = a[at] * scale[at] + b[at] * other[at] + shift[at];
+        out[at] = if value < floor { floor } else { value };
+    }
+}
+
 impl FusedConv {
     fn split(self, parameters: &[f32]) -> [&[f32]; 3] {
         let (weights, affine) = parameters.split_at(self.shape.depth() * self.shape.filters);
@@ -53,11 +72,8 @@ impl FusedConv {
                 self.isa.vectorise(
                     #[inline(always)]
                     || {
-                        for (a, b) in a.chunks(filters).zip(b.chunks(filters)) {
-                            for (((plain, product), a), b) in plain.iter_mut().zip(&mut *products).zip(a).zip(b) {
-                                *plain += a;
-                                *product += a * b;
-                            }
+                        for (pixel, a) in a.chunks(filters).enumerate() {
+                            add_moments(a, &b[pixel * filters..], plain, products);
                         }
                     },
                 );
@@ -77,12 +93,9 @@ impl FusedConv {
             self.isa.vectorise(
                 #[inline(always)]
                 || {
-                    for ((out, a), b) in out.chunks_mut(filters).zip(a.chunks(filters)).zip(b.chunks(filters)) {
-                        let factors = scale.iter().zip(other_scale).zip(shift);
-                        for (((out, a), b), ((scale, other), shift)) in out.iter_mut().zip(a).zip(b).zip(factors) {
-                            let value = a * scale + b * other + shift;
-                            *out = if value < floor { floor } else { value };
-                        }
+                    for (pixel, out) in out.chunks_mut(filters).enumerate() {
+                        let (a, b) = (&a[pixel * filters..], &b[pixel * filters..]);
+                        combine_pixel(out, [a, b, scale, other_scale, shift], floor);
                     }
                 },
             );
@@ -125,8 +138,10 @@ impl FusedConv {
         to_input: bool,
     ) -> Gradients {
         let ([weights, gain, _], filters, floor) = (self.split(parameters), self.shape.filters, self.floor());
-        let passed: Vec<_> =
-            slope.iter().zip(out).map(|(&slope, &out)| if out > floor { slope } else { 0.0 }).collect();
+        let (mut passed, out) = (slope.to_vec(), &out[..slope.len()]);
+        for at in 0..out.len() {
+            passed[at] = if out[at] > floor { passed[at] } else { 0.0 };
+        }
         let (mean_slope, mean_product) = self.moments(&passed, &saved.sums);
         let count = (passed.len() / filters) as f32;
 

@@ -1,6 +1,7 @@
 //! Sizes of images and of the windows that slide over them. Pairs are `[vertical, horizontal]`.
 
 use serde::Serialize;
+use std::ops::Range;
 
 /// One image in HWC order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,11 +39,13 @@ impl Extent {
     }
 
     /// Every `(y, x)`, row by row.
+    #[inline]
     pub fn positions(self) -> impl Iterator<Item = (usize, usize)> + Clone {
         grid([self.height, self.width])
     }
 }
 
+#[inline]
 pub fn grid(size: [usize; 2]) -> impl Iterator<Item = (usize, usize)> + Clone {
     (0..size[0]).flat_map(move |y| (0..size[1]).map(move |x| (y, x)))
 }
@@ -82,15 +85,14 @@ impl Window {
         Extent::new(side(0, input.height), side(1, input.width), input.channels)
     }
 
-    /// The input pixels under the window of output `(y, x)`, less those in the padding.
+    /// The input rows and columns under the window of output `(y, x)`, less those in the padding.
     #[inline(always)]
-    pub fn covered(self, input: Extent, y: usize, x: usize) -> impl Iterator<Item = (usize, usize)> {
+    pub fn covered(self, input: Extent, y: usize, x: usize) -> [Range<usize>; 2] {
         let span = |axis: usize, at: usize, length: usize| {
             let start = at * self.stride[axis];
             start.saturating_sub(self.padding[axis])..(start + self.size[axis] - self.padding[axis]).min(length)
         };
-        let columns = span(1, x, input.width);
-        span(0, y, input.height).flat_map(move |y| columns.clone().map(move |x| (y, x)))
+        [span(0, y, input.height), span(1, x, input.width)]
     }
 }
 

@@ -1,6 +1,9 @@
 //! Convolution, pooling and their gradients on NHWC images. All `unsafe` code and device conditionals live here.
 
 #![allow(unsafe_code)]
+// Inner loops index their operands. `zip` and `array::from_fn` are inlined only by link-time optimisation, and a build
+// without it would keep every sum in memory, ten times slower.
+#![allow(clippy::needless_range_loop)]
 
 mod conv;
 mod direct;

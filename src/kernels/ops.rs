@@ -172,7 +172,10 @@ struct AddWeighted;
 /// Calls `update(total, value, weight)` along each pixel of `values`.
 fn each_pixel(totals: &mut [f32], values: &[f32], weights: &[f32], update: impl Fn(&mut f32, f32, f32)) {
     for (totals, values) in totals.chunks_mut(weights.len()).zip(values.chunks(weights.len())) {
-        totals.iter_mut().zip(values).zip(weights).for_each(|((total, &value), &weight)| update(total, value, weight));
+        let (totals, values) = (&mut totals[..weights.len()], &values[..weights.len()]);
+        for at in 0..weights.len() {
+            update(&mut totals[at], values[at], weights[at]);
+        }
     }
 }
 

@@ -33,13 +33,17 @@ impl Pool {
                 || {
                     for (out, (y, x)) in out.chunks_mut(input.channels).zip(output.positions()) {
                         out.fill(if reduce == Reduce::Max { f32::NEG_INFINITY } else { 0.0 });
-                        for (y, x) in window.covered(input, y, x) {
-                            let pairs = out.iter_mut().zip(&image[input.at(y, x)..]);
-                            match reduce {
-                                Reduce::Max => {
-                                    pairs.for_each(|(out, &value)| *out = if value > *out { value } else { *out })
+                        let [rows, columns] = window.covered(input, y, x);
+                        for y in rows {
+                            for x in columns.clone() {
+                                let pixel = &image[input.at(y, x)..][..out.len()];
+                                for at in 0..out.len() {
+                                    out[at] = match reduce {
+                                        Reduce::Max if pixel[at] > out[at] => pixel[at],
+                                        Reduce::Max => out[at],
+                                        Reduce::Mean => out[at] + pixel[at] * share,
+                                    };
                                 }
-                                Reduce::Mean => pairs.for_each(|(out, value)| *out += value * share),
                             }
                         }
                     }
@@ -62,20 +66,22 @@ impl Pool {
                 #[inline(always)]
                 || {
                     for (y, x) in output.positions() {
-                        let pooled = &pooled[output.at(y, x)..];
-                        unclaimed.copy_from_slice(&slope[output.at(y, x)..][..input.channels]);
-                        for (y, x) in window.covered(input, y, x) {
-                            let pairs = gradient[input.at(y, x)..].iter_mut().zip(&mut unclaimed);
-                            if reduce == Reduce::Mean {
-                                pairs.for_each(|(gradient, slope)| *gradient += *slope * share);
-                                continue;
-                            }
-                            for ((gradient, slope), (value, most)) in
-                                pairs.zip(image[input.at(y, x)..].iter().zip(pooled))
-                            {
-                                let claimed = if value == most { *slope } else { 0.0 };
-                                *gradient += claimed;
-                                *slope -= claimed;
+                        let (count, [rows, columns]) = (unclaimed.len(), window.covered(input, y, x));
+                        let pooled = &pooled[output.at(y, x)..][..count];
+                        unclaimed.copy_from_slice(&slope[output.at(y, x)..][..count]);
+                        for y in rows {
+                            for x in columns.clone() {
+                                let pixel = &image[input.at(y, x)..][..count];
+                                let gradient = &mut gradient[input.at(y, x)..][..count];
+                                for at in 0..count {
+                                    if reduce == Reduce::Mean {
+                                        gradient[at] += unclaimed[at] * share;
+                                    } else {
+                                        let claimed = if pixel[at] == pooled[at] { unclaimed[at] } else { 0.0 };
+                                        gradient[at] += claimed;
+                                        unclaimed[at] -= claimed;
+                                    }
+                                }
                             }
                         }
                     }

@@ -37,9 +37,11 @@ impl Product<'_> {
                 let panel = &self.panels[column * self.rows.depth()..];
                 for first in (block..self.rows.count().min(block + ROW_BLOCK)).step_by(height) {
                     let sums = self.rows.tile(simd, word, first, panel);
-                    for (sums, &target) in sums[..height].iter().zip(&self.targets[first..]) {
+                    for row in 0..height.min(self.rows.count() - first) {
+                        let target = self.targets[first + row];
                         let line = &mut self.out[target + column..target + self.columns];
-                        for (&sum, out) in sums.iter().zip(line.chunks_mut(S::LANES)) {
+                        for half in 0..line.len().div_ceil(S::LANES).min(2) {
+                            let (sum, out) = (sums[row][half], &mut line[half * S::LANES..]);
                             simd.store(if self.accumulate { simd.add(sum, simd.load(out)) } else { sum }, out);
                         }
                     }

@@ -24,6 +24,7 @@ pub struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    #[inline(always)]
     pub fn depth(self) -> usize {
         self.segments.len() * self.steps
     }
@@ -40,17 +41,20 @@ pub struct Rows<'a> {
 pub type Sums<S> = [[<S as Simd>::V; 2]; MAX_ROWS];
 
 impl<'a> Rows<'a> {
+    #[inline(always)]
     pub fn new(words: &'a [u32], starts: &'a [usize], walk: Walk<'a>) -> Self {
-        let last = |offsets: &[usize]| offsets.iter().copied().max().unwrap_or(0);
+        let last = |offsets: &[usize]| offsets.iter().fold(0, |last, &offset| offset.max(last));
         let reach = last(starts) + last(walk.segments) + walk.steps.saturating_sub(1) * walk.stride;
         assert!(reach < words.len(), "a row runs past its buffer");
         Self { words, starts, walk }
     }
 
+    #[inline(always)]
     pub fn count(&self) -> usize {
         self.starts.len()
     }
 
+    #[inline(always)]
     pub fn depth(&self) -> usize {
         self.walk.depth()
     }
@@ -71,8 +75,8 @@ impl<'a> Rows<'a> {
         assert!(self.walk.steps.is_multiple_of(run) && stride == self.walk.stride);
 
         let mut starts = [self.words.as_ptr(); MAX_ROWS];
-        for (row, start) in starts[..rows].iter_mut().enumerate() {
-            *start = start.wrapping_add(self.starts[(first + row).min(self.count() - 1)]);
+        for row in 0..rows {
+            starts[row] = starts[row].wrapping_add(self.starts[(first + row).min(self.count() - 1)]);
         }
         let mut column = panel.as_ptr().cast::<[S::V; 2]>();
         let mut sums = [[zero; 2]; MAX_ROWS];
@@ -86,7 +90,8 @@ impl<'a> Rows<'a> {
                     for row in 0..rows {
                         // SAFETY: `new` checked the furthest word of the furthest row.
                         let value = simd.splat_word(unsafe { *starts[row].add(at) });
-                        for (sum, weights) in partial[row].iter_mut().zip(weights) {
+                        for half in 0..2 {
+                            let (sum, weights) = (&mut partial[row][half], weights[half]);
                             *sum = match word {
                                 Word::Float => simd.mul_add(value, weights, *sum),
                                 Word::Bf16Pair => simd.dot_bf16(value, weights, *sum),
@@ -98,7 +103,8 @@ impl<'a> Rows<'a> {
                     at += stride;
                 }
                 for row in 0..rows {
-                    for (sum, partial) in sums[row].iter_mut().zip(partial[row]) {
+                    for half in 0..2 {
+                        let (sum, partial) = (&mut sums[row][half], partial[row][half]);
                         *sum = if narrow { simd.widen(partial, *sum) } else { partial };
                     }
                 }
@@ -112,13 +118,14 @@ impl<'a> Rows<'a> {
 pub const ROW_BLOCK: usize = 96;
 
 /// Lays a `depth` by `columns` matrix out as `[panel][depth][width]`, zero past the last column.
+#[inline]
 pub fn pack_panels(width: usize, depth: usize, columns: usize, word: impl Fn(usize, usize) -> u32) -> Vec<u32> {
     let mut panels = vec![0; columns.next_multiple_of(width) * depth];
     for (index, panel) in panels.chunks_mut((width * depth).max(1)).enumerate() {
         let first = index * width;
         for (step, line) in panel.chunks_mut(width).enumerate() {
-            for (slot, column) in line.iter_mut().zip(first..columns) {
-                *slot = word(step, column);
+            for column in 0..line.len().min(columns - first) {
+                line[column] = word(step, first + column);
             }
         }
     }

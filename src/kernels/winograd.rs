@@ -29,16 +29,17 @@ impl Matrix {
     #[inline(always)]
     fn apply<S: Simd>(&self, simd: S, values: [S::V; 6]) -> [S::V; 6] {
         let mut out = values;
-        for (out, row) in out[..self.to].iter_mut().zip(&self.rows) {
+        for row in 0..self.to {
             let mut sum = None;
-            for (&factor, value) in row.iter().zip(values) {
+            for column in 0..6 {
+                let (factor, value) = (self.rows[row][column], values[column]);
                 sum = match sum {
                     _ if factor == 0.0 => sum,
                     None => Some(simd.mul(simd.splat(factor), value)),
                     Some(sum) => Some(simd.mul_add(simd.splat(factor), value, sum)),
                 };
             }
-            *out = sum.unwrap_or(*out);
+            out[row] = sum.unwrap_or(out[row]);
         }
         out
     }
@@ -83,6 +84,17 @@ const MATRICES: [Matrix; 5] = [
 /// Where each cell of a tile starts, if it lies inside the image.
 type Cells = [[Option<usize>; 6]; 6];
 
+#[inline(always)]
+fn cells(start: impl Fn(usize, usize) -> Option<usize>) -> Cells {
+    let mut cells = [[None; 6]; 6];
+    for y in 0..6 {
+        for x in 0..6 {
+            cells[y][x] = start(y, x);
+        }
+    }
+    cells
+}
+
 /// Applies matrix `M` to every channel of one tile. A side's channels come in runs of two vectors, `pitch` apart.
 struct Transform<'a, const M: usize> {
     window: Window,
@@ -115,22 +127,22 @@ impl<const M: usize> Transform<'_, M> {
             let lanes = S::LANES.min(self.channels - channel);
             let (source, target) = (&source[run * source_pitch + within..], &mut target[run * target_pitch + within..]);
             let mut lines = [[zero; 6]; 6];
-            for (line, from) in lines[..side(TALL, matrix.from)].iter_mut().zip(from) {
-                for (value, cell) in line[..side(WIDE, matrix.from)].iter_mut().zip(from) {
-                    if let Some(start) = *cell {
-                        *value = simd.load(&source[start..start + lanes]);
+            for y in 0..side(TALL, matrix.from) {
+                for x in 0..side(WIDE, matrix.from) {
+                    if let Some(start) = from[y][x] {
+                        lines[y][x] = simd.load(&source[start..start + lanes]);
                     }
                 }
                 if WIDE {
-                    *line = matrix.apply(simd, *line);
+                    lines[y] = matrix.apply(simd, lines[y]);
                 }
             }
             for x in 0..side(WIDE, matrix.to) {
                 let column = [lines[0][x], lines[1][x], lines[2][x], lines[3][x], lines[4][x], lines[5][x]];
                 let column = if TALL { matrix.apply(simd, column) } else { column };
-                for (value, to) in column[..side(TALL, matrix.to)].iter().zip(to) {
-                    if let Some(start) = to[x] {
-                        simd.store(*value, &mut target[start..start + lanes]);
+                for y in 0..side(TALL, matrix.to) {
+                    if let Some(start) = to[y][x] {
+                        simd.store(column[y], &mut target[start..start + lanes]);
                     }
                 }
             }
@@ -172,7 +184,8 @@ impl Winograd {
 
     /// A tile's `[height, width]`, given its length along a transformed side.
     fn sides(self, length: usize) -> [usize; 2] {
-        self.shape.window.size.map(|side| if side == 3 { length } else { 1 })
+        let side = |axis: usize| if self.shape.window.size[axis] == 3 { length } else { 1 };
+        [side(0), side(1)]
     }
 
     fn point_count(self) -> usize {
@@ -188,7 +201,7 @@ impl Winograd {
     /// The cells of a tile whose sides of `length` lie `step` apart, row by row, from `start`.
     fn spread(self, length: usize, start: usize, step: usize) -> Cells {
         let width = self.sides(length)[1];
-        std::array::from_fn(|y| std::array::from_fn(|x| Some(start + (y * width + x) * step)))
+        cells(|y, x| Some(start + (y * width + x) * step))
     }
 
     /// The `(image, y, x)` of each tile's first output pixel.
@@ -200,11 +213,9 @@ impl Winograd {
 
     fn pixels(extent: Extent, [image, top, left]: [usize; 3], padding: [usize; 2]) -> Cells {
         let inside = |at: usize, padding, length| at.checked_sub(padding).filter(|&at| at < length);
-        std::array::from_fn(|y| {
-            std::array::from_fn(|x| {
-                let (y, x) = (inside(top + y, padding[0], extent.height)?, inside(left + x, padding[1], extent.width)?);
-                Some(image * extent.values() + extent.at(y, x))
-            })
+        cells(|y, x| {
+            let (y, x) = (inside(top + y, padding[0], extent.height)?, inside(left + x, padding[1], extent.width)?);
+            Some(image * extent.values() + extent.at(y, x))
         })
     }
 

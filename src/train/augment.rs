@@ -31,9 +31,11 @@ impl Lighting {
         let gains = [(); 3].map(|()| exposure * factor(rng, self.colour_cast));
         let curve: [f32; 256] = std::array::from_fn(|byte| (byte as f32 / 255.0).powf(gamma) * 255.0);
         for pixel in image.as_chunks_mut::<3>().0 {
-            let lit = [0, 1, 2].map(|channel| curve[usize::from(pixel[channel])] * gains[channel]);
+            let light = |channel: usize| curve[usize::from(pixel[channel])] * gains[channel];
+            let lit = [light(0), light(1), light(2)];
             let luma = 0.299 * lit[0] + 0.587 * lit[1] + 0.114 * lit[2];
-            *pixel = lit.map(|value| (luma + (value - luma) * saturation + 0.5) as u8);
+            let byte = |value: f32| (luma + (value - luma) * saturation + 0.5) as u8;
+            *pixel = [byte(lit[0]), byte(lit[1]), byte(lit[2])];
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::plane::Plane;
 use crate::kernels::simd::{Isa, Kernel, MAX_LANES, Simd};
 use crate::kernels::{Window, grid};
+use wide::u8x16;
 
 /// One input of `blend`: for each output pixel, the weighted sum of a window of `plane`.
 pub struct Term<'a> {
@@ -88,13 +89,22 @@ impl Kernel for Blend<'_> {
 
 /// `out` must have the scale of `input`.
 pub fn max_pool(input: &Plane, window: Window, out: &mut Plane) {
-    let channels = input.extent().channels;
+    let extent = input.extent();
     for (y, x) in out.extent().positions() {
-        let start = out.at(y, x);
-        let pixel = &mut out.bytes_mut()[start..][..channels];
-        pixel.fill(0);
-        for (y, x) in window.covered(input.extent(), y, x) {
-            pixel.iter_mut().zip(input.pixel(y, x)).for_each(|(most, &byte)| *most = byte.max(*most));
+        let (start, [rows, columns]) = (out.at(y, x), window.covered(extent, y, x));
+        let pixel = &mut out.bytes_mut()[start..][..extent.channels];
+        for (index, bytes) in pixel.chunks_mut(16).enumerate() {
+            let (channel, mut most) = (index * 16, u8x16::ZERO);
+            for y in rows.clone() {
+                for x in columns.clone() {
+                    let source = &input.bytes()[input.at(y, x) + channel..][..16];
+                    most = most.max(bytemuck::pod_read_unaligned(source));
+                }
+            }
+            match <&mut [u8; 16]>::try_from(&mut *bytes) {
+                Ok(whole) => *whole = most.to_array(),
+                Err(_) => bytes.copy_from_slice(&most.to_array()[..bytes.len()]),
+            }
         }
     }
 }

@@ -52,8 +52,12 @@ fn quantise(weights: &[f32], bytes: &mut [i8]) -> f32 {
     loop {
         let inverse = step.recip();
         let fits = runs.iter().zip(bytes.as_chunks_mut::<RUN_BYTES>().0).all(|(run, bytes)| {
-            *bytes = run.map(|weight| (weight * inverse + 0.5f32.copysign(weight)) as i8);
-            run_load(&bytes.map(f32::from)) <= RUN_LIMIT
+            let mut rounded = [0.0; RUN_BYTES];
+            for at in 0..RUN_BYTES {
+                bytes[at] = (run[at] * inverse + 0.5f32.copysign(run[at])) as i8;
+                rounded[at] = f32::from(bytes[at]);
+            }
+            run_load(&rounded) <= RUN_LIMIT
         });
         if fits {
             return step;
@@ -122,14 +126,15 @@ impl Kernel for Apply<'_> {
         let (per_step, zero, residual_factor) =
             (simd.splat(scale.step.recip()), simd.splat(zero), simd.splat(residual_factor));
 
-        let mut positions = output.positions();
         let [mut starts, mut residuals, mut targets] = [[0; ROW_BLOCK]; 3];
         for block in (0..output.pixels()).step_by(ROW_BLOCK) {
             let count = ROW_BLOCK.min(output.pixels() - block);
-            for (row, (y, x)) in positions.by_ref().take(count).enumerate() {
+            let (mut y, mut x) = (block / output.width, block % output.width);
+            for row in 0..count {
                 starts[row] = input.at_padded(y * window.stride[0], x * window.stride[1], window.padding) / 4;
                 residuals[row] = residual.map_or(0, |plane| plane.at(y, x));
                 targets[row] = if let Target::Bytes(plane) = &target { plane.at(y, x) } else { output.at(y, x) };
+                (y, x) = if x + 1 < output.width { (y, x + 1) } else { (y + 1, 0) };
             }
             let rows = Rows::new(input.words(), &starts[..count], walk);
             for column in (0..filters).step_by(2 * S::LANES) {
@@ -143,7 +148,8 @@ impl Kernel for Apply<'_> {
                 }
                 for first in (0..count).step_by(height) {
                     let sums = rows.tile(simd, Word::Bytes, first, panel);
-                    for (row, sums) in (first..count).zip(&sums[..height]) {
+                    for row in first..count.min(first + height) {
+                        let sums = sums[row - first];
                         for half in 0..halves {
                             let filter = column + half * S::LANES;
                             // Not fused: instruction sets without a fused multiply-add must round alike.
