@@ -3,6 +3,7 @@
 mod address;
 mod camera;
 mod models;
+mod sink;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod walk;
 pub use address::{RtspAddress, Secret};
 pub use camera::{Camera, Source, Transport};
 pub use models::Models;
+pub use sink::{Endpoint, Filter, Format, SigningKey, Sink, SinkKind};
 pub use table::ConfigError;
 
 use crate::link::Walk;
@@ -26,6 +28,7 @@ pub struct Config {
     pub cameras: Vec<Camera>,
     pub walks: Vec<Walk>,
     pub models: Models,
+    pub sinks: Vec<Sink>,
 }
 
 impl Config {
@@ -38,7 +41,7 @@ impl Config {
     /// `path` names the file in messages, and other paths are relative to it.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
         let document = Document::parse(text, path)?;
-        let top = document.top(&["camera", "walk", "models"])?;
+        let top = document.top(&["camera", "walk", "models", "sink"])?;
         let mut cameras: Vec<Camera> = Vec::new();
         for table in top.tables("camera", camera::KEYS)? {
             let camera = camera::camera(&table)?;
@@ -56,6 +59,7 @@ impl Config {
         let walks = top.tables("walk", walk::KEYS)?;
         Ok(Self {
             walks: walks.iter().map(|table| walk::walk(table, &cameras)).collect::<Result<_, _>>()?,
+            sinks: sink::sinks(&top, &cameras)?,
             cameras,
             models: top.table("models", models::KEYS)?.as_ref().map(models::models).transpose()?.unwrap_or_default(),
         })

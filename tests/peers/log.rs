@@ -1,0 +1,120 @@
+//! An event log in memory, and sinks on it.
+
+use super::AWKWARD;
+use reidd::config::Config;
+use reidd::sink::{Log, Sinks};
+use reidd::wire::{Body, Event, GapReason, Time};
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+#[derive(Default)]
+pub struct MemoryLog {
+    events: Mutex<Vec<Event>>,
+    grown: Condvar,
+    removals: Mutex<u64>,
+    notes: Mutex<HashMap<String, String>>,
+}
+
+pub fn cameras() -> Vec<String> {
+    ["lobby", "dock", AWKWARD].map(str::to_owned).into()
+}
+
+/// `sinks` is the `[[sink]]` sections.
+pub fn config(sinks: &str) -> Result<Vec<reidd::config::Sink>, String> {
+    let camera = |name: &String| format!("[[camera]]\nname = '{name}'\nurl = 'rtsp://127.0.0.1/'\n");
+    let text = format!("{sinks}\n{}", cameras().iter().map(camera).collect::<String>());
+    Config::parse(&text, Path::new("cams.toml")).map(|config| config.sinks).map_err(|error| error.to_string())
+}
+
+pub fn linked(camera: &str, track: u64, confidence: f32) -> Value {
+    json!({
+        "type": "person.linked", "person": 7, "camera": camera, "track": track, "confidence": confidence,
+        "box": { "x": 0.1, "y": 0.2, "w": 0.3, "h": 0.4 },
+        "from_camera": "dock", "from_track": 1, "from_time": "2027-01-04T08:00:00Z",
+    })
+}
+
+pub fn ended(camera: &str, track: u64) -> Value {
+    let mut body = linked(camera, track, 1.0);
+    body["type"] = "track.ended".into();
+    (body["started"], body["last_seen"]) = (body["from_time"].clone(), body["from_time"].clone());
+    body
+}
+
+/// One event of every type, about track 2.
+pub fn one_of_each(camera: &str) -> Vec<Value> {
+    let mut all = ended(camera, 2);
+    let more = json!({
+        "was": 6, "supersedes": 1, "from": 1, "to": 1, "problems": [format!("{camera} is down")], "sinks": [],
+        "cameras": [{ "name": camera, "up": false }], "load": { "overloaded": false }, "disk": { "durable": true },
+    });
+    all.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let of_kind = |kind: &str| {
+        let mut body = all.clone();
+        body["type"] = kind.into();
+        body["reason"] = json!(match kind {
+            "camera.down" => "not_found",
+            "stream.gap" => "expired",
+            _ => "evidence",
+        });
+        body
+    };
+    Body::KINDS.map(of_kind).into()
+}
+
+impl MemoryLog {
+    pub fn start(self: &Arc<Self>, sinks: &str) -> Sinks {
+        Sinks::start(&config(sinks).unwrap(), "5e1f", &cameras(), self.clone())
+    }
+
+    pub fn add(&self, body: Value) -> Event {
+        self.add_aged(body, Duration::ZERO)
+    }
+
+    pub fn add_aged(&self, body: Value, age: Duration) -> Event {
+        let mut events = self.events.lock().unwrap();
+        let (seq, time) = (events.len() as u64 + 1, Time(jiff::Timestamp::now() - age));
+        events.push(Event { site: "5e1f".to_owned(), seq, time, body: serde_json::from_value(body).unwrap() });
+        self.grown.notify_all();
+        events[events.len() - 1].clone()
+    }
+
+    pub fn erase(&self, seq: u64) {
+        self.events.lock().unwrap()[seq as usize - 1].body =
+            Body::StreamGap { from: seq, to: seq, reason: GapReason::Erased };
+        *self.removals.lock().unwrap() += 1;
+    }
+
+    /// What a restart would find if the process were killed now.
+    pub fn after_a_crash(&self) -> Arc<Self> {
+        let (events, notes) = (self.events.lock().unwrap().clone(), self.notes.lock().unwrap().clone());
+        Arc::new(Self { events: events.into(), notes: notes.into(), ..Self::default() })
+    }
+}
+
+impl Log for MemoryLog {
+    fn last_seq(&self) -> u64 {
+        self.events.lock().unwrap().len() as u64
+    }
+
+    fn after(&self, seq: u64, limit: usize, patience: Duration) -> anyhow::Result<Vec<Event>> {
+        let events = self.events.lock().unwrap();
+        let (events, _) = self.grown.wait_timeout_while(events, patience, |events| events.len() as u64 <= seq).unwrap();
+        Ok(events[seq as usize..].iter().take(limit).cloned().collect())
+    }
+
+    fn removals(&self) -> u64 {
+        *self.removals.lock().unwrap()
+    }
+
+    fn note(&self, key: &str) -> Option<String> {
+        self.notes.lock().unwrap().get(key).cloned()
+    }
+
+    fn set_note(&self, key: &str, value: String) {
+        self.notes.lock().unwrap().insert(key.to_owned(), value);
+    }
+}

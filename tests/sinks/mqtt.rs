@@ -1,0 +1,123 @@
+use crate::peers::broker::Broker;
+use crate::peers::log::{cameras, config, ended, linked, one_of_each};
+use crate::peers::{AWKWARD, eventually};
+use crate::{check, new_log, send};
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::net::{Shutdown, TcpListener, TcpStream};
+
+const ESCAPED: &str = "%3Cscript%3E%26%22%23%2B%2F%7C";
+
+#[test]
+fn events_arrive_in_order_over_tls_under_one_topic_level_for_any_name() {
+    let broker = Broker::start();
+    let trusting = |password| {
+        let ca_file = broker.folder.path().join("cert.pem");
+        format!(
+            "[[sink]]\nkind = 'mqtt'\nurl = 'mqtts://reidd:{password}@127.0.0.1:{}'\nca_file = {ca_file:?}",
+            broker.tls_port
+        )
+    };
+    let mut subscriber = broker.subscribe("reidd/events/person.linked/+");
+    send(&trusting("424242"), (1..=600).map(|track| linked(AWKWARD, track, 0.9)));
+    for seq in 1..=600 {
+        let (topic, event) = subscriber.message();
+        assert_eq!(
+            (topic, &event["seq"], &event["camera"]),
+            (format!("reidd/events/person.linked/{ESCAPED}"), &json!(seq), &json!(AWKWARD))
+        );
+    }
+    assert_eq!(broker.subscribe("reidd/status").message().1, "offline");
+    check(&trusting("424242")).unwrap();
+    assert!(check(&trusting("wrong")).unwrap_err().contains("check user and password"));
+    assert!(check(&trusting("424242").replace("ca_file", "#")).unwrap_err().contains("certificate"));
+}
+
+#[test]
+fn what_happens_while_the_broker_is_down_arrives_later() {
+    let (log, mut broker) = (new_log(), Broker::start());
+    let sinks = log.start(&broker.sink(""));
+    assert_eq!(broker.subscribe("reidd/status").message().1, "online");
+    broker.kill();
+    (1..=3).for_each(|track| drop(log.add(linked("lobby", track, 0.9))));
+    eventually("the sink is down", || !sinks.health()[0].up);
+    // Held back until somebody listens.
+    sinks.apply(&[], &cameras());
+    broker.resume();
+    let mut subscriber = broker.subscribe("reidd/events/#");
+    sinks.apply(&config(&broker.sink("")).unwrap(), &cameras());
+    assert_eq!([(); 3].map(|()| subscriber.message().1["seq"].clone()), [1, 2, 3]);
+}
+
+#[test]
+fn a_cut_connection_fires_the_last_will_and_is_made_again() {
+    let (broker, relay) = (Broker::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut status = broker.subscribe("reidd/status");
+    let sinks = new_log()
+        .start(&broker.sink("").replace(&broker.port.to_string(), &relay.local_addr().unwrap().port().to_string()));
+    for _ in 0..2 {
+        let ends = [relay.accept().unwrap().0, TcpStream::connect(("127.0.0.1", broker.port)).unwrap()];
+        for way in 0..2 {
+            let (mut from, mut to) = (ends[way].try_clone().unwrap(), ends[1 - way].try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+        }
+        assert_eq!(status.message().1, "online");
+        ends.iter().for_each(|end| drop(end.shutdown(Shutdown::Both)));
+        assert_eq!(status.message().1, "offline");
+    }
+    sinks.finish(false).unwrap();
+}
+
+#[test]
+fn onvif_gets_a_notification_and_a_frame_with_y_upwards() {
+    let broker = Broker::start();
+    let (mut events, mut frames) = (broker.subscribe("reidd/onvif-ej/#"), broker.subscribe("reidd/onvif-mj/#"));
+    send(&broker.sink("format = 'onvif'\ncamera_ids = { lobby = '1' }"), [linked(AWKWARD, 2, 0.9), ended("lobby", 3)]);
+    let (topic, event) = events.message();
+    assert_eq!(topic, format!("reidd/onvif-ej/RuleEngine/reidd:PersonLinked/&{ESCAPED}"));
+    assert_eq!(event["Source"], json!({ "VideoSource": AWKWARD }));
+    assert_eq!(
+        [&event["Data"]["ObjectId"], &event["Data"]["reidd:Person"], &event["Data"]["reidd:FromTrack"]],
+        [2, 7, 1]
+    );
+    let ((_, first), (topic, last)) = (frames.message(), frames.message());
+    let (object, last) = (&first["Frame"][0]["Object"][0], &last["Frame"][0]);
+    let shape = json!({
+        "BoundingBox": { "@left": -0.8, "@top": 0.6, "@right": -0.2, "@bottom": -0.2 },
+        "CenterOfGravity": { "@x": -0.5, "@y": 0.2 },
+    });
+    assert_eq!(object["Appearance"]["Shape"], shape);
+    assert!(object["@UUID"].is_string() && object["@UUID"] == last["Object"][0]["@UUID"]);
+    assert_eq!(
+        (&topic[..], &last["ObjectTree"]["Delete"][0]["@ObjectId"]),
+        ("reidd/onvif-mj/VideoAnalytics/1/reidd", &json!(3))
+    );
+}
+
+#[test]
+fn home_assistant_is_told_of_each_entity_before_its_events_and_when_it_goes() {
+    let (log, broker) = (new_log(), Broker::start());
+    let (mut subscriber, sink) = (broker.subscribe("#"), broker.sink("format = 'homeassistant'\ntypes = ['*']"));
+    let sinks = log.start(&sink);
+    one_of_each(AWKWARD).into_iter().for_each(|body| drop(log.add(body)));
+    let (mut entities, mut states, mut events) = (HashMap::<String, Value>::new(), HashMap::new(), 0);
+    while events < 12 {
+        let (topic, payload) = subscriber.message();
+        if let ["homeassistant", "event" | "binary_sensor", id, "config"] = topic.split('/').collect::<Vec<_>>()[..] {
+            assert!(id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && payload["unique_id"] == id);
+            entities.insert(payload["state_topic"].as_str().unwrap().to_owned(), payload);
+        } else if topic.ends_with("/event") {
+            assert!(entities[&topic]["event_types"].as_array().unwrap().contains(&payload["event_type"]), "{payload}");
+            events += 1;
+        } else if topic != "reidd/status" {
+            states.insert(entities[&topic]["name"].as_str().unwrap().to_owned(), payload);
+        }
+    }
+    assert_eq!(
+        (entities.len(), &states["Site problem"], &states[&format!("{AWKWARD} connectivity")]),
+        (8, &json!("ON"), &json!("OFF"))
+    );
+    sinks.apply(&config(&sink).unwrap(), &cameras()[..2]);
+    let gone = std::iter::repeat_with(|| subscriber.message()).take_while(|(_, payload)| payload != "online");
+    assert_eq!(gone.filter(|(_, payload)| payload == "").count(), 2);
+}

@@ -1,0 +1,105 @@
+use crate::peers::log::{ended, linked};
+use crate::peers::receiver::{Answer, Receiver, status};
+use crate::peers::vms::{self, LOGIN};
+use crate::peers::{AWKWARD, eventually};
+use crate::{check, new_log, send};
+use serde_json::json;
+
+const GUID: &str = "0a1b2c3d-0000-4000-8000-00000000d0c4";
+
+#[test]
+fn milestone_gets_escaped_xml_that_names_cameras_its_way() {
+    let receiver = Receiver::start(|_| status(200));
+    let ids = format!("camera_ids = {{ dock = '{GUID}', lobby = '192.0.2.10' }}");
+    send(&receiver.sink("milestone", &ids), [AWKWARD, "lobby", "dock"].map(|camera| linked(camera, 2, 0.9)));
+    let documents: Vec<_> = receiver.accepted().into_iter().map(|request| request.body).collect();
+    let sources =
+        ["<Name>&lt;script&gt;&amp;&quot;#+/|</Name>", "<Name>192.0.2.10</Name>", &format!("<FQID><ObjectId>{GUID}<")];
+    assert_eq!(documents.len(), 3);
+    for (document, source) in documents.iter().zip(sources) {
+        let parts = [
+            &format!("<Message>reidd person.linked</Message><CustomTag>person 7</CustomTag><Source>{source}"),
+            "<Top>0.2000</Top><Left>0.1000</Left><Bottom>0.6000</Bottom><Right>0.4000</Right>",
+            &format!("<Reference><FQID><ObjectId>{GUID}<"),
+        ];
+        assert!(parts.iter().all(|part| document.contains(part)) && !document.contains("<script"), "{document}");
+    }
+}
+
+#[test]
+fn a_warning_from_milestone_is_a_refusal() {
+    let receiver = Receiver::start(|_| Answer(200, "", "Warning: Event message not known".to_owned()));
+    let health = send(&receiver.sink("milestone", "message = 'Link'"), [linked("lobby", 2, 0.9)]).remove(0);
+    assert_eq!((health.delivered, health.refused), (0, 1));
+    assert_eq!(health.detail.unwrap(), "event 1 was refused: \"Link\" got \"Warning: Event message not known\"");
+    check(&receiver.sink("milestone", "")).unwrap();
+}
+
+#[test]
+fn nx_gets_every_event_though_sessions_end() {
+    let (log, nx) = (new_log(), vms::nx(2));
+    let sinks = log.start(&nx.sink("nx", &format!("{LOGIN}camera_ids = {{ dock = '{GUID}' }}")));
+    let events: Vec<_> = (1..=5).map(|track| log.add(linked(AWKWARD, track, 0.9))).collect();
+    sinks.finish(true).unwrap();
+    let (got, logins): (Vec<_>, Vec<_>) =
+        nx.accepted().into_iter().partition(|request| request.line.ends_with("generic"));
+    let expected = events.iter().map(|event| {
+        json!({
+            "timestamp": event.time.0.as_millisecond().to_string(), "state": "instant", "source": "reidd", "deviceIds": [GUID],
+            "caption": "person.linked", "description": format!("Person 7 arrived at {AWKWARD} from dock (90% sure)"),
+        })
+    });
+    assert_eq!(got.iter().map(|request| request.json()).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+    assert_eq!(logins.len(), 3);
+}
+
+#[test]
+fn check_finds_a_wrong_password_and_a_missing_camera() {
+    let (nx, frigate) = (vms::nx(9), vms::frigate());
+    check(&nx.sink("nx", LOGIN)).unwrap();
+    let refusal = check(&nx.sink("nx", &LOGIN.replace("p@ss", "pass"))).unwrap_err();
+    assert_eq!(refusal, "cannot log in as \"reidd\": it answered 401 Unauthorized and no token");
+    assert!(check(&frigate.sink("frigate", LOGIN)).unwrap_err().starts_with("Frigate has no camera \"dock\""));
+    let mended = format!("{LOGIN}cameras = ['lobby', 'dock']\ncamera_ids = {{ dock = 'front_door' }}");
+    check(&frigate.sink("frigate", &mended)).unwrap();
+}
+
+fn calls(frigate: &Receiver) -> Vec<String> {
+    let calls = frigate.accepted().into_iter().filter(|request| request.line.contains("events"));
+    calls.map(|request| request.line.replace("/api/events/", "")).collect()
+}
+
+#[test]
+fn a_frigate_event_lasts_as_long_as_its_track_and_follows_corrections() {
+    let frigate = vms::frigate();
+    let corrected = json!({ "type": "person.corrected", "person": 8, "was": 7, "camera": "dock", "track": 2, "supersedes": 1, "reason": "operator" });
+    let merged = json!({ "type": "person.merged", "person": 3, "was": 8, "reason": "evidence" });
+    let events = [linked("dock", 2, 0.9), linked(AWKWARD, 3, 0.9), corrected, ended("dock", 2), merged];
+    let health = send(&frigate.sink("frigate", &format!("{LOGIN}camera_ids = {{ dock = 'front_door' }}")), events);
+    assert_eq!(
+        calls(&frigate),
+        ["POST front_door/reidd/create", "POST 1.5-0/sub_label", "PUT 1.5-0/end", "POST 1.5-0/sub_label"]
+    );
+    let bodies: Vec<_> = frigate.accepted().iter().map(|request| request.json()).collect();
+    assert_eq!(
+        [&bodies[1]["sub_label"], &bodies[2]["subLabel"], &bodies[4]["subLabel"]],
+        ["person 7", "person 8", "person 3"]
+    );
+    assert_eq!(bodies[1].get("duration"), Some(&json!(null)));
+    assert_eq!(bodies[1]["draw"]["boxes"][0]["box"], json!([0.1f32, 0.2f32, 0.3f32, 0.4f32]));
+    assert!(health[0].refused == 1 && health[0].detail.as_ref().unwrap().contains("Frigate has no camera"));
+}
+
+#[test]
+fn frigate_events_are_ended_on_stopping_and_after_a_crash() {
+    let (log, frigate) = (new_log(), vms::frigate());
+    let sinks = log.start(&frigate.sink("frigate", LOGIN));
+    log.add(linked("lobby", 2, 0.9));
+    eventually("the event is open", || sinks.health()[0].delivered == 1);
+    let restarted = log.after_a_crash().start(&frigate.sink("frigate", LOGIN));
+    eventually("the next run ends it", || calls(&frigate).contains(&"PUT 1.5-0/end".to_owned()));
+    restarted.finish(false).unwrap();
+    let before = calls(&frigate).len();
+    sinks.finish(false).unwrap();
+    eventually("the first run ends it too", || calls(&frigate)[before..] == ["PUT 1.5-0/end"]);
+}
