@@ -8,6 +8,7 @@ use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use std::path::Path;
 use std::sync::Arc;
 
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but it needs no CMake to build")]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

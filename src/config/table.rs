@@ -126,7 +126,6 @@ impl<'a> Table<'a> {
         self.get(key, &form, |&number: &f32| number.is_finite() && number > 0.0)
     }
 
-    #[allow(dead_code)]
     pub fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
         self.get(key, "true or false, without quotes", |_| true)
     }
