@@ -21,8 +21,10 @@ impl Broker {
     pub fn start() -> Self {
         let (port, tls_port, folder) = (free_port(), free_port(), tempfile::tempdir().unwrap());
         certificate(folder.path());
-        let users =
-            Command::new("mosquitto_passwd").args(["-cb", "users", "reidd", "424242"]).current_dir(&folder).status();
+        let users = Command::new("mosquitto_passwd")
+            .args(["-c", "-b", "users", "reidd", "424242"])
+            .current_dir(&folder)
+            .status();
         assert!(users.expect("scripts/setup installs mosquitto").success());
         let config = format!(
             "user root\nper_listener_settings true\nmax_queued_messages 0\nlistener {port} 127.0.0.1\nallow_anonymous true\n\
