@@ -13,7 +13,9 @@ pub mod ingest;
 pub mod kernels;
 pub mod link;
 pub mod nn;
+pub mod relay;
 pub mod sink;
+pub mod site;
 pub mod store;
 #[cfg(test)]
 mod testing;

@@ -6,12 +6,20 @@ mod device;
 mod eval;
 mod follow;
 mod images;
+mod manage;
+mod manual;
+mod people;
+mod photos;
+mod state;
 mod train;
 
 use crate::config::ConfigError;
+use crate::daemon::signals::Signals;
+use crate::site::Refusal;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use device::DeviceChoice;
+use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -30,6 +38,22 @@ struct Call {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch this machine's cameras, and send sightings to a linker through NATS
+    Edge(follow::EdgeArguments),
+    /// Follow people across the cameras of all edges, printing events as JSON lines
+    Link(follow::LinkArguments),
+    /// Print the people who fit a photo, a track or a description, best first, as JSON lines
+    Search(people::SearchArguments),
+    /// Erase a person, a time range or everybody
+    Forget(people::ForgetArguments),
+    /// Copy the site's state, whether or not reidd is running
+    Backup(manage::Backup),
+    /// Make, list and revoke the API's tokens
+    Token(manage::Token),
+    /// Print who searched, viewed, corrected and erased, as JSON lines
+    Audit(manage::Audit),
+    /// Print what was learned of the cameras and the ways between them
+    Learned(manage::Learned),
     /// Print each camera's codec, size and rate, or why it cannot be read
     Check(check::Arguments),
     /// Print the people in each image, as a line of JSON
@@ -42,6 +66,10 @@ enum Command {
     Eval(eval::Arguments),
     /// Time the networks on this machine
     Bench(bench::Arguments),
+    /// Write the man pages into a folder
+    Manual { folder: std::path::PathBuf },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -52,7 +80,11 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("reidd: {error:#}");
-            ExitCode::from(if error.is::<ConfigError>() { 2 } else { 1 })
+            ExitCode::from(if error.is::<ConfigError>() || matches!(error.downcast_ref(), Some(Refusal::Invalid(_))) {
+                2
+            } else {
+                1
+            })
         }
     }
 }
@@ -60,6 +92,16 @@ pub fn main() -> ExitCode {
 fn run(Call { command, follow, device }: Call) -> Result<()> {
     let Some(command) = command else { return follow::run(follow, device) };
     match command {
+        Command::Edge(arguments) => follow::edge(arguments, device),
+        Command::Link(arguments) => follow::link(arguments, device),
+        Command::Search(arguments) => people::search(arguments),
+        Command::Forget(arguments) => people::forget(arguments),
+        Command::Backup(arguments) => manage::backup(arguments),
+        Command::Token(arguments) => manage::token(arguments),
+        Command::Audit(arguments) => manage::audit(arguments),
+        Command::Learned(arguments) => manage::learned(arguments),
+        Command::Manual { folder } => manual::pages(&folder),
+        Command::Completions { shell } => manual::completions(shell),
         Command::Check(arguments) => check::run(&arguments),
         Command::Detect(arguments) => images::detect(&arguments, device),
         Command::Embed(arguments) => images::embed(&arguments, device),
@@ -71,10 +113,9 @@ fn run(Call { command, follow, device }: Call) -> Result<()> {
 
 /// Becomes true on SIGTERM or SIGINT. A second signal ends the process at once.
 fn stop_flag() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::<AtomicBool>::default();
-    for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
-        signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())?;
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    Ok(stop)
+    Ok(Signals::listen()?.stop)
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string(value)?)?)
 }

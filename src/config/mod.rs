@@ -3,6 +3,7 @@
 mod address;
 mod camera;
 mod models;
+mod privacy;
 mod sink;
 mod table;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod walk;
 pub use address::{RtspAddress, Secret};
 pub use camera::{Camera, Source, Transport};
 pub use models::Models;
+pub use privacy::Privacy;
 pub use sink::{Endpoint, Filter, Format, SigningKey, Sink, SinkKind};
 pub use table::ConfigError;
 
@@ -23,51 +25,81 @@ use table::Document;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_CAMERAS: usize = 2000;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Config {
+    /// Empty for a linker.
     pub cameras: Vec<Camera>,
+    /// Each camera's name and label.
+    pub names: Vec<(String, Option<String>)>,
     pub walks: Vec<Walk>,
-    pub models: Models,
     pub sinks: Vec<Sink>,
+    pub privacy: Privacy,
+    pub models: Models,
 }
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
-        let text =
-            read_text(path).map_err(|error| ConfigError(format!("{}: cannot read it: {error}", path.display())))?;
-        Self::parse(&text, path)
+        Self::parse(&read_file(path)?, path)
+    }
+
+    /// A linker opens no camera, so it needs none listed, and reads only the names and labels of those that are.
+    pub fn read_for_linker(path: Option<&Path>) -> Result<Self, ConfigError> {
+        path.map_or(Ok(Self::default()), |path| Self::parse_as(&read_file(path)?, path, false))
     }
 
     /// `path` names the file in messages, and other paths are relative to it.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
+        Self::parse_as(text, path, true)
+    }
+
+    fn parse_as(text: &str, path: &Path, opens_cameras: bool) -> Result<Self, ConfigError> {
         let document = Document::parse(text, path)?;
-        let top = document.top(&["camera", "walk", "models", "sink"])?;
-        let mut cameras: Vec<Camera> = Vec::new();
+        let top = document.top(&["camera", "walk", "models", "sink", "privacy"])?;
+        let (mut cameras, mut names) = (Vec::new(), Vec::<(String, _)>::new());
         for table in top.tables("camera", camera::KEYS)? {
-            let camera = camera::camera(&table)?;
-            if cameras.iter().any(|other| other.name == camera.name) {
+            cameras.extend(opens_cameras.then(|| camera::camera(&table)).transpose()?);
+            let name = table.required_text("name", "lobby")?;
+            if names.iter().any(|(other, _)| other == name) {
                 return Err(table.error("name", "has the name of an earlier camera; give each its own"));
             }
-            if cameras.len() == MAX_CAMERAS {
+            if names.len() == MAX_CAMERAS {
                 return Err(table.error("name", format!("is one too many; the limit is {MAX_CAMERAS} cameras")));
             }
-            cameras.push(camera);
+            names.push((name.to_owned(), table.text("label")?.map(str::to_owned)));
         }
-        if cameras.is_empty() {
+        if opens_cameras && cameras.is_empty() {
             return Err(top.error("camera", "has no cameras; add [[camera]] with a name and a url"));
         }
-        let walks = top.tables("walk", walk::KEYS)?;
+        let (walks, known): (_, Vec<_>) =
+            (top.tables("walk", walk::KEYS)?, names.iter().map(|(name, _)| &name[..]).collect());
         Ok(Self {
-            walks: walks.iter().map(|table| walk::walk(table, &cameras)).collect::<Result<_, _>>()?,
-            sinks: sink::sinks(&top, &cameras)?,
-            cameras,
+            walks: walks.iter().map(|table| walk::walk(table, &known)).collect::<Result<_, _>>()?,
+            sinks: sink::sinks(&top, &known)?,
+            privacy: top
+                .table("privacy", privacy::KEYS)?
+                .as_ref()
+                .map(privacy::privacy)
+                .transpose()?
+                .unwrap_or_default(),
             models: top.table("models", models::KEYS)?.as_ref().map(models::models).transpose()?.unwrap_or_default(),
+            cameras,
+            names,
         })
     }
 
     pub fn is_all_files(&self) -> bool {
-        self.cameras.iter().all(|camera| matches!(camera.source, Source::File { .. }))
+        !self.cameras.is_empty() && self.cameras.iter().all(|camera| matches!(camera.source, Source::File { .. }))
     }
+
+    /// Logs and returns what a reload cannot change of the `running` configuration, if this one would.
+    pub fn restart_needed(&self, running: &Self) -> Option<String> {
+        let section = (self.models != running.models).then_some("[models]")?;
+        Some(format!("{section} has changed, which takes a restart")).inspect(|problem| log::warn!("{problem}"))
+    }
+}
+
+fn read_file(path: &Path) -> Result<String, ConfigError> {
+    read_text(path).map_err(|error| ConfigError(format!("{}: cannot read it: {error}", path.display())))
 }
 
 fn read_text(path: &Path) -> std::io::Result<String> {

@@ -1,7 +1,7 @@
 //! `[[sink]]`.
 
 use super::table::Table;
-use super::{Camera, ConfigError, Secret};
+use super::{ConfigError, Secret};
 use crate::wire::Body;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
@@ -108,13 +108,13 @@ impl Sink {
     }
 }
 
-pub fn sinks(top: &Table, cameras: &[Camera]) -> Result<Vec<Sink>, ConfigError> {
+pub fn sinks(top: &Table, cameras: &[&str]) -> Result<Vec<Sink>, ConfigError> {
     let mut sinks: Vec<Sink> = Vec::new();
     for table in top.tables("sink", KEYS)? {
         let sink = sink(&table)?;
         let mut named = (sink.filter.cameras.iter().flatten().map(|name| ("cameras", name)))
             .chain(sink.camera_ids.keys().map(|name| ("camera_ids", name)));
-        if let Some((key, name)) = named.find(|(_, name)| cameras.iter().all(|camera| camera.name != **name)) {
+        if let Some((key, name)) = named.find(|(_, name)| !cameras.contains(&name.as_str())) {
             return Err(table.error(key, format!("names {name:?}, but no camera has that name")));
         }
         if sinks.iter().any(|other| other.name == sink.name) {

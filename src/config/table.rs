@@ -10,6 +10,12 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 #[derive(Debug)]
 pub struct ConfigError(pub(super) String);
 
+impl ConfigError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
 impl Display for ConfigError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.0)

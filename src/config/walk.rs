@@ -1,17 +1,17 @@
 //! `[[walk]]`.
 
+use super::ConfigError;
 use super::table::Table;
-use super::{Camera, ConfigError};
 use crate::domain::CameraId;
 use crate::link::Walk;
 
 pub const KEYS: &[&str] = &["from", "to", "shortest_seconds", "longest_seconds", "overlap"];
 
 /// Its cameras are numbered by their place in `cameras`.
-pub fn walk(table: &Table, cameras: &[Camera]) -> Result<Walk, ConfigError> {
+pub fn walk(table: &Table, cameras: &[&str]) -> Result<Walk, ConfigError> {
     let end = |key| {
-        let name = table.required_text(key, cameras.first().map_or("lobby", |camera| &camera.name))?;
-        let found = cameras.iter().position(|camera| camera.name == name).map(CameraId);
+        let name = table.required_text(key, cameras.first().map_or("lobby", |name| name))?;
+        let found = cameras.iter().position(|&camera| camera == name).map(CameraId);
         found.ok_or_else(|| table.error(key, format!("names {name:?}, but no camera has that name")))
     };
     let between = [end("from")?, end("to")?];

@@ -40,6 +40,10 @@ impl Intake {
 pub struct Gauge<T>(Mutex<T>);
 
 impl<T> Gauge<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

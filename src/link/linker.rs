@@ -145,14 +145,33 @@ impl Linker {
         self.now = now;
         if now.seconds_since(self.swept) >= SILENCE / 100.0 {
             self.swept = now;
-            let silent = self.open.extract_if(.., |_, open| now.seconds_since(open.heard) > SILENCE);
-            for id in silent.filter_map(|(_, open)| open.id).collect::<Vec<_>>() {
-                let Track { sighting, verdict, .. } = self.gallery.track(id);
-                self.admit(Track::new(id, Sighting { presence: Presence::Ended, ..sighting.clone() }, *verdict));
-                self.close(id);
-            }
+            self.open.values_mut().for_each(|open| open.heard = open.heard.min(now));
+            self.end_tracks(|_, open| now.seconds_since(open.heard) > SILENCE);
         }
         self.gallery.expire(now.plus(-self.rules.window_seconds), self.rules.max_tracks);
+    }
+
+    /// For a camera whose tracker has gone.
+    pub fn end_tracks_in(&mut self, now: Timestamp, camera: CameraId) {
+        self.now = now;
+        self.end_tracks(|key, _| key.camera == camera);
+    }
+
+    fn end_tracks(&mut self, chosen: impl FnMut(&TrackKey, &mut Open) -> bool) {
+        for id in self.open.extract_if(.., chosen).filter_map(|(_, open)| open.id).collect::<Vec<_>>() {
+            let Track { sighting, verdict, .. } = self.gallery.track(id);
+            self.admit(Track::new(id, Sighting { presence: Presence::Ended, ..sighting.clone() }, *verdict));
+            self.close(id);
+        }
+    }
+
+    /// Takes back a track that was open when an earlier run ended.
+    pub fn resume(&mut self, mut track: Track) {
+        let (id, verdict) = (track.id, track.verdict.take());
+        let open = Open { id: Some(id), heard: Timestamp::NEVER, lookalikes: Vec::new(), searched_crops: 0 };
+        self.open.insert(track.sighting.key, open);
+        self.admit(track);
+        verdict.into_iter().for_each(|verdict| self.gallery.assign(id, verdict));
     }
 
     /// Takes the sightings of one frame, and returns the id of each one's track: `None` for one that was erased.

@@ -19,6 +19,7 @@ mod search;
 mod tests;
 mod transit;
 
+pub use code::Code;
 pub use gallery::{Track, Verdict};
 pub use index::{Rebuild, Rebuilt};
 pub use learned::{CameraSummary, Learned, RouteSummary, Summary};

@@ -5,7 +5,6 @@ mod destination;
 mod facts;
 mod frigate;
 mod http;
-mod json_lines;
 mod log;
 mod milestone;
 mod mot;
@@ -15,7 +14,6 @@ mod sinks;
 mod webhook;
 
 pub use destination::check;
-pub use json_lines::JsonLines;
 pub use log::Log;
 pub use mot::MotFiles;
 pub use sinks::Sinks;

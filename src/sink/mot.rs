@@ -1,6 +1,6 @@
 //! `--mot-out`: MOTChallenge files. Ids are final only at the end, so until then the boxes wait in a temporary file.
 
-use crate::domain::{Detection, Event, Identities, PersonId, Rect, Timestamp, TrackId, TrackKey, UNIT};
+use crate::domain::{CameraId, Detection, Event, Identities, PersonId, Rect, Timestamp, TrackId, TrackKey, UNIT};
 use crate::track::Trace;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -23,8 +23,7 @@ struct Seen {
 
 pub struct MotFiles {
     folder: PathBuf,
-    /// By `CameraId`.
-    files: Vec<File>,
+    files: BTreeMap<CameraId, PathBuf>,
     spool: BufWriter<File>,
     splits: HashMap<TrackKey, (Timestamp, TrackKey)>,
     tracks: HashMap<TrackKey, TrackId>,
@@ -37,22 +36,25 @@ fn file_name(camera: &str) -> String {
 }
 
 impl MotFiles {
-    pub fn create(folder: &Path, cameras: &[String]) -> Result<Self> {
-        let create = || {
-            std::fs::create_dir_all(folder)?;
-            let files =
-                cameras.iter().map(|camera| File::create(folder.join(file_name(camera)))).collect::<Result<_, _>>()?;
-            anyhow::Ok((files, BufWriter::new(tempfile::tempfile_in(folder)?)))
-        };
-        let (files, spool) = create().with_context(|| format!("cannot write to {}", folder.display()))?;
+    pub fn create(folder: &Path) -> Result<Self> {
+        let spool = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+        let spool = BufWriter::new(spool.with_context(|| format!("cannot write to {}", folder.display()))?);
         Ok(Self {
             folder: folder.to_owned(),
-            files,
+            files: BTreeMap::new(),
             spool,
             splits: HashMap::new(),
             tracks: HashMap::new(),
             identities: Identities::default(),
         })
+    }
+
+    pub fn add_camera(&mut self, camera: CameraId, name: &str) -> Result<()> {
+        let path = self.folder.join(file_name(name));
+        if self.files.insert(camera, path.clone()).is_none() {
+            File::create(&path).with_context(|| format!("cannot write to {}", path.display()))?;
+        }
+        Ok(())
     }
 
     /// `size` is the frame's `[height, width]`.
@@ -89,16 +91,17 @@ impl MotFiles {
             }
             tracks.entry(seen.key).or_default().push(seen);
         }
-        let mut rows = vec![BTreeMap::<(u64, PersonId), Detection>::new(); self.files.len()];
+        let mut rows = BTreeMap::<CameraId, BTreeMap<(u64, PersonId), Detection>>::new();
         for (key, track) in tracks {
             // A track that was never confirmed has no id.
             if let Some(person) = self.tracks.get(&key).and_then(|&track| self.identities.person(track)) {
-                rows[key.camera.0]
+                rows.entry(key.camera)
+                    .or_default()
                     .extend(every_frame(&steadied(&track)).map(|(frame, found)| ((frame, person), found)));
             }
         }
-        for (file, rows) in self.files.iter().zip(rows) {
-            let mut out = BufWriter::new(file);
+        for (camera, rows) in rows {
+            let mut out = BufWriter::new(File::create(&self.files[&camera])?);
             for ((frame, PersonId(person)), Detection { rect: Rect { x, y, w, h }, score }) in rows {
                 writeln!(out, "{frame},{person},{x:.1},{y:.1},{w:.1},{h:.1},{score:.3},-1,-1,-1")?;
             }

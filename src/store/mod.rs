@@ -1,30 +1,66 @@
-//! The state folder: the site's id, and the numbers that it must never give out again.
+//! The site's memory, in SQLite: tracks, people, the event log and what was learned. docs/state.md gives the format.
 
-use crate::domain::Counters;
-use anyhow::{Context, Result, bail, ensure};
+mod access;
+mod columns;
+mod events;
+mod folder;
+mod people;
+mod portrait;
+mod removal;
+mod tracks;
+mod writing;
+
+pub use folder::{Folder, InUse, back_up, expect_site};
+pub use people::Span;
+pub use portrait::{Portrait, descriptor_from, vector_bytes};
+pub use removal::Doomed;
+pub use tracks::StoredTrack;
+pub use writing::Change;
+
+use crate::domain::{CameraId, Counters, Timestamp};
+use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-const FORMAT: u32 = 1;
-const SCHEMA: &str = "CREATE TABLE site (
-    id TEXT NOT NULL,
-    last_seq INTEGER NOT NULL DEFAULT 0,
-    last_track INTEGER NOT NULL DEFAULT 0,
-    last_person INTEGER NOT NULL DEFAULT 0
-) STRICT";
+/// Each takes the database from the format before it.
+const FORMATS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
+/// A larger database would take too long to check at every start. Damage to it shows when it is read.
+const MOST_CHECKED_BYTES: u64 = 256 << 20;
+/// Skipped when numbers may have been given out that the database never got: two months at 2,000 a second.
+const UNKNOWN_NUMBERS: u64 = 10_000_000_000;
+
+/// Where the site has got to. Saved with every commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Mark {
+    pub counters: Counters,
+    pub now: Timestamp,
+    /// The microseconds to add to the site's timeline to get UTC.
+    pub to_utc: i64,
+}
 
 pub struct Store {
     database: Connection,
+    /// `None` in memory.
+    pub folder: Option<Arc<Folder>>,
     pub site: String,
-    /// As they were on opening.
-    pub counters: Counters,
-    _lock: Option<File>,
-}
-
-fn private_file(path: &Path) -> std::io::Result<File> {
-    OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
+    pub mark: Mark,
+    /// The last `seq` that the database had on opening.
+    pub opened_at_seq: u64,
+    /// Of the vectors being stored.
+    pub generation: i64,
+    cameras: BTreeMap<CameraId, String>,
+    notes: BTreeMap<String, String>,
+    /// Notes that have changed since the last commit.
+    unsaved_notes: BTreeSet<String>,
+    /// What the disk has not taken, with when each happened.
+    backlog: VecDeque<(Timestamp, Change)>,
+    /// When and why the last commit failed.
+    failure: Option<(Instant, String)>,
+    /// Removed bytes may still be in the write-ahead log.
+    unscrubbed: bool,
 }
 
 impl Store {
@@ -33,79 +69,130 @@ impl Store {
         Self::load(Connection::open_in_memory()?, None)
     }
 
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let open = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            let lock = private_file(&folder.join("lock"))?;
-            match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => bail!("another reidd is using it; give each its own --state"),
-                locked => locked?,
-            }
+            let folder = Folder::claim(path)?;
             // SQLite gives its journals the permissions of this file.
-            let path = std::path::absolute(folder.join("site.sqlite"))?;
-            private_file(&path)?;
-            Self::load(Connection::open(path)?, Some(lock)).context("site.sqlite was left as it is")
+            let bytes = folder.file(folder::DATABASE)?.metadata()?.len();
+            let load = || {
+                let database = Connection::open(folder.path.join(folder::DATABASE))?;
+                if bytes <= MOST_CHECKED_BYTES {
+                    let verdict: String = database.query_one("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+                    ensure!(verdict == "ok", "it is damaged ({})", verdict.lines().last().unwrap_or_default());
+                }
+                Self::load(database, Some(Arc::new(folder)))
+            };
+            load().context("site.sqlite was left as it is; restore a backup, or move the folder away to start afresh")
         };
-        open().with_context(|| format!("cannot use the state folder {}", folder.display()))
+        open().with_context(|| format!("cannot use the state folder {}", path.display()))
     }
 
-    fn load(mut database: Connection, lock: Option<File>) -> Result<Self> {
-        let format: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(format <= FORMAT, "it has format {format}, and this reidd reads up to {FORMAT}; upgrade reidd");
-        if format == 0 {
-            let creation = database.transaction()?;
-            creation.execute(SCHEMA, [])?;
-            creation.execute("INSERT INTO site (id) VALUES (lower(hex(randomblob(16))))", [])?;
-            creation.pragma_update(None, "user_version", FORMAT)?;
-            creation.commit()?;
+    fn load(mut database: Connection, folder: Option<Arc<Folder>>) -> Result<Self> {
+        let (format, newest) =
+            (database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize, FORMATS.len());
+        ensure!(format <= newest, "it has format {format}, and this reidd reads up to {newest}; upgrade reidd");
+        let sealed = folder.as_ref().is_some_and(|folder| folder.is_sealed());
+        let empty = database.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))?;
+        ensure!(format > 0 || empty && !sealed, "it has been emptied, or is another program's");
+        database.busy_timeout(Duration::from_millis(50))?;
+        database.set_prepared_statement_cache_capacity(64);
+        database.execute_batch(
+            "PRAGMA page_size = 4096; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+             PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216",
+        )?;
+
+        let opening = database.transaction()?;
+        FORMATS[format..].iter().try_for_each(|step| opening.execute_batch(step))?;
+        let opened_at_seq = opening.query_one("SELECT last_seq FROM site", [], |row| columns::number(row, 0))?;
+        if format < newest {
+            opening.pragma_update(None, "user_version", newest as u32)?;
         }
-        let (site, counters) =
-            database.query_one("SELECT id, last_seq, last_track, last_person FROM site", [], |row| {
-                let number = |column| row.get(column).map(i64::cast_unsigned);
-                Ok((row.get(0)?, Counters { seq: number(1)?, track: number(2)?, person: number(3)? }))
-            })?;
-        database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")?;
-        Ok(Self { database, site, counters, _lock: lock })
+        // The disk was full at the end of the last run, or this is a backup.
+        if format >= 2 && !sealed {
+            let skip = [UNKNOWN_NUMBERS.cast_signed()];
+            opening.execute("INSERT INTO lost SELECT last_seq + 1, last_seq + ? FROM site", skip)?;
+            opening.execute(
+                "UPDATE site SET last_seq = last_seq + ?1, last_track = last_track + ?1, last_person = last_person + ?1",
+                skip,
+            )?;
+        }
+        opening.commit()?;
+        folder.iter().try_for_each(|folder| folder.set_sealed(true))?;
+
+        let query = "SELECT id, last_seq, last_track, last_person, now, to_utc FROM site";
+        let (site, mark) = database.query_one(query, [], |row| {
+            let number = |column| columns::number(row, column);
+            let counters = Counters { seq: number(1)?, track: number(2)?, person: number(3)? };
+            Ok((row.get(0)?, Mark { counters, now: row.get(4)?, to_utc: row.get(5)? }))
+        })?;
+        let cameras = columns::all(&database, "SELECT id, name FROM camera", [], |row| row.try_into())?;
+        let notes = columns::all(&database, "SELECT key, value FROM note", [], |row| row.try_into())?;
+        Ok(Self {
+            database,
+            folder,
+            site,
+            mark,
+            opened_at_seq,
+            generation: 0,
+            cameras: cameras.into_iter().collect(),
+            notes: notes.into_iter().collect(),
+            unsaved_notes: BTreeSet::new(),
+            backlog: VecDeque::new(),
+            failure: None,
+            unscrubbed: true,
+        })
     }
 
-    /// Call it before anybody sees the numbers.
-    pub fn save(&self, Counters { seq, track, person }: Counters) -> Result<()> {
-        let mut update =
-            self.database.prepare_cached("UPDATE site SET last_seq = ?, last_track = ?, last_person = ?")?;
-        update.execute([seq, track, person].map(u64::cast_signed)).context("cannot write to the state folder")?;
+    pub fn cameras(&self) -> &BTreeMap<CameraId, String> {
+        &self.cameras
+    }
+
+    pub fn find_camera(&self, name: &str) -> Option<CameraId> {
+        self.cameras.iter().find(|(_, known)| *known == name).map(|(&id, _)| id)
+    }
+
+    /// A name keeps its number for ever.
+    pub fn number_cameras<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> Result<Vec<CameraId>> {
+        let (mut known, adding) = (self.cameras.clone(), self.database.unchecked_transaction()?);
+        let number = |name: &str| {
+            if let Some(id) = self.find_camera(name) {
+                return Ok(id);
+            }
+            let id = CameraId(known.len());
+            adding.execute("INSERT INTO camera VALUES (?, ?)", (id, name))?;
+            known.insert(id, name.to_owned());
+            Ok(id)
+        };
+        let ids = names.into_iter().map(number).collect::<Result<_>>()?;
+        adding.commit()?;
+        self.cameras = known;
+        Ok(ids)
+    }
+
+    /// Vectors stored from now on are this embedder's.
+    pub fn use_embedder(&mut self, fingerprint: &str) -> Result<()> {
+        self.database.execute("INSERT OR IGNORE INTO generation (name) VALUES (?)", [fingerprint])?;
+        let query = "SELECT id FROM generation WHERE name = ?";
+        self.generation = self.database.query_one(query, [fingerprint], |row| row.get(0))?;
         Ok(())
+    }
+
+    pub fn note(&self, key: &str) -> Option<&str> {
+        self.notes.get(key).map(String::as_str)
+    }
+
+    pub fn notes(&self) -> &BTreeMap<String, String> {
+        &self.notes
+    }
+
+    /// Saved with the next commit. An empty value removes the note.
+    pub fn set_note(&mut self, key: &str, value: String) {
+        if self.note(key).unwrap_or_default() != value {
+            self.unsaved_notes.insert(key.to_owned());
+            drop(if value.is_empty() { self.notes.remove(key) } else { self.notes.insert(key.to_owned(), value) });
+        }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn refusal(folder: &Path) -> String {
-        format!("{:#}", Store::open(folder).err().expect("a refusal"))
-    }
-
-    #[test]
-    fn a_site_keeps_its_id_and_numbers_and_shares_neither() {
-        let (folder, counters) = (tempfile::tempdir().unwrap(), Counters { seq: 9, track: 5, person: 3 });
-        let first = Store::open(folder.path()).unwrap();
-        first.save(counters).unwrap();
-        assert!(refusal(folder.path()).contains("another reidd"));
-        let site = first.site.clone();
-        drop(first);
-        let second = Store::open(folder.path()).unwrap();
-        assert_eq!((&second.site, second.counters), (&site, counters));
-        assert_ne!(Store::in_memory().unwrap().site, site);
-    }
-
-    #[test]
-    fn a_newer_or_damaged_store_is_left_alone() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("site.sqlite");
-        Connection::open(&path).unwrap().pragma_update(None, "user_version", FORMAT + 1).unwrap();
-        assert!(refusal(folder.path()).contains("upgrade reidd"));
-        std::fs::write(&path, [7; 5000]).unwrap();
-        assert!(refusal(folder.path()).contains("not a database"));
-        assert_eq!(std::fs::read(&path).unwrap(), [7; 5000]);
-    }
-}
+mod tests;

@@ -21,7 +21,7 @@ const REPEAT_SECONDS: f32 = 30.0;
 const RECENT_CROPS: usize = 5;
 
 /// What `--mot-out` needs to know.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Trace {
     Seen(TrackKey, Timestamp, Detection),
     /// What `from` saw after this time was really `to`.

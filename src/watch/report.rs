@@ -1,6 +1,6 @@
 //! What the cameras have to say, and the order in which files say it.
 
-use crate::domain::{CameraId, Thumbnail, Timestamp, TrackKey};
+use crate::domain::{CameraId, DownReason, Thumbnail, Timestamp, TrackKey};
 use crate::ingest::Failure;
 use crate::track::Step;
 use crossbeam_channel::Receiver;
@@ -31,6 +31,14 @@ pub enum News {
     },
     /// A network failed to run.
     Broken(anyhow::Error),
+}
+
+impl News {
+    /// Why a file could not be played to its end, if that is the news.
+    pub fn broken_file(&self) -> Option<&Failure> {
+        let Self::Down(failure) = self else { return None };
+        Some(failure).filter(|failure| !matches!(failure.reason, DownReason::Ended | DownReason::Stopped))
+    }
 }
 
 /// Merges the files' reports by time and then by camera, so that the order does not depend on the threads.

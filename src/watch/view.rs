@@ -96,6 +96,10 @@ impl Views {
         self.0.lock().iter().map(|(&camera, view)| (camera, view.clone())).collect()
     }
 
+    pub fn is_overloaded(&self) -> bool {
+        self.0.lock().values().any(|view| view.intake.lock().overloaded)
+    }
+
     /// False if a frame has long been waiting for analysis. Cameras that are down are no lack of progress.
     pub fn is_progressing(&self) -> bool {
         self.0.lock().values().all(|view| view.busy_since.lock().is_none_or(|since| since.elapsed() < STUCK))

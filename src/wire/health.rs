@@ -12,6 +12,8 @@ pub struct Health {
     pub load: LoadHealth,
     pub disk: DiskHealth,
     pub sinks: Vec<SinkHealth>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edges: Vec<EdgeHealth>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,4 +53,22 @@ pub struct SinkHealth {
     /// The last failure or refusal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+}
+
+/// A machine that runs `reidd edge`. The counts are since the linker started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EdgeHealth {
+    pub name: String,
+    pub up: bool,
+    pub overloaded: bool,
+    /// How far its clock is ahead of the broker's. Its times are corrected by this.
+    pub clock_offset_seconds: f64,
+    pub bytes: u64,
+    pub reports: u64,
+    /// Reports that came more than two seconds after their frame.
+    pub late: u64,
+    /// Reports that came again, and changed nothing.
+    pub redelivered: u64,
+    /// Reports that its spool or the stream dropped.
+    pub lost: u64,
 }

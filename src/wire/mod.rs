@@ -1,7 +1,13 @@
-//! What other programs read: the JSON of events and health, and its schema.
+//! What other programs read: the JSON of events, health and the API's replies.
 
+mod access;
 mod event;
 mod health;
+mod map;
+mod people;
 
+pub use access::{AuditRecord, Caller, NewToken, Right};
 pub use event::{About, Body, Event, GapReason, Time, likely_attributes};
-pub use health::{CameraHealth, DiskHealth, Health, LoadHealth, SinkHealth};
+pub use health::{CameraHealth, DiskHealth, EdgeHealth, Health, LoadHealth, SinkHealth};
+pub use map::{MapCamera, Route, SiteMap};
+pub use people::{Erased, Erasure, Journey, Likeness, LiveBox, Match, Person, Scope, Search, Visit};

@@ -73,7 +73,7 @@ impl Folder {
         image::open(self.path("still.png")).unwrap().into_rgb8()
     }
 
-    fn reidd(&self, arguments: &str) -> Command {
+    pub fn reidd(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_reidd"));
         command.args(arguments.split_whitespace()).current_dir(&self.0);
         command.env("XDG_STATE_HOME", self.0.path().join("xdg")).env_remove("STATE_DIRECTORY");
@@ -88,7 +88,11 @@ impl Folder {
 
     /// Its log goes to the file `log`.
     pub fn start(&self, arguments: &str) -> Running {
-        Running::start(self.reidd(arguments).stderr(std::fs::File::create(self.path("log")).unwrap()))
+        self.start_command(&mut self.reidd(arguments))
+    }
+
+    pub fn start_command(&self, command: &mut Command) -> Running {
+        Running::start(command.stderr(std::fs::File::create(self.path("log")).unwrap()))
     }
 }
 
@@ -129,6 +133,7 @@ pub fn assert_well_formed(events: &[Value]) {
             "track.ended" => {
                 open.remove(&track) && people.contains(&person) && time(event, "started") <= time(event, "last_seen")
             }
+            "health.changed" | "heartbeat" => event["problems"].is_array() && event["cameras"].is_array(),
             _ => false,
         };
         assert!(fine, "{event}");

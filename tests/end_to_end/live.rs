@@ -85,11 +85,11 @@ fn awkward_passwords_connect_and_are_never_shown() {
     ];
     folder.write("cams.toml", cameras.concat());
     let (mut running, mut heard) = (folder.start("--cameras cams.toml"), 0);
-    running.until(|_| {
-        heard += 1;
+    running.until(|event| {
+        heard += usize::from(event["camera"].is_string());
         heard == cameras.len()
     });
-    for event in &running.events {
+    for event in running.events.iter().filter(|event| event["camera"].is_string()) {
         let refused = event["camera"] == "wrong" || event["camera"] == "none";
         assert!(if refused { event["reason"] == "unauthorized" } else { event["type"] == "camera.up" }, "{event}");
     }

@@ -4,6 +4,10 @@ mod files;
 mod fixtures;
 mod images;
 mod live;
+#[path = "../peers/mod.rs"]
+mod peers;
+mod relay;
+mod state;
 #[path = "../support/mod.rs"]
 mod support;
 mod training;

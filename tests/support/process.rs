@@ -43,7 +43,19 @@ impl Running {
 
     /// Sends SIGTERM, and reads the remaining events.
     pub fn stop(&mut self) -> ExitStatus {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).expect("it is our child");
+        self.end(Signal::TERM)
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).expect("it is our child");
+    }
+
+    pub fn end(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
         self.events.extend(self.lines.iter().map(|line| parse(&line)));
         self.child.wait().expect("it is our child")
     }

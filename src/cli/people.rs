@@ -1,0 +1,147 @@
+//! `reidd search` and `reidd forget`.
+
+use super::print_json;
+use super::state::State;
+use crate::domain::{ATTRIBUTES, PersonId, Timestamp, TrackId};
+use crate::relay;
+use crate::site::Refusal;
+use crate::site::control::Request;
+use crate::store::Span;
+use crate::wire::{Erased, Erasure, Likeness, Match, Scope, Search, Time};
+use anyhow::{Context, Result, bail, ensure};
+use clap::ArgGroup;
+use clap::builder::PossibleValuesParser;
+use log::info;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const MAX_PHOTO_BYTES: u64 = 32 << 20;
+
+#[derive(clap::Args)]
+struct Selection {
+    /// Only tracks in view at or after this time: 2027-01-04T08:00:00Z, or a span before now such as 2h
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    from: Option<Time>,
+    /// Only tracks in view at or before this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    to: Option<Time>,
+    /// Only this camera's tracks
+    #[arg(long, value_name = "NAME")]
+    camera: Option<String>,
+    /// The configuration, needed for a photo only if it names its own models and no daemon runs
+    #[arg(long, value_name = "FILE")]
+    cameras: Option<PathBuf>,
+    #[command(flatten)]
+    state: State,
+}
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("by").required(true).multiple(true)))]
+pub struct SearchArguments {
+    /// A crop of one person, or a scene, whose most prominent person is taken
+    #[arg(long, value_name = "FILE", group = "by", conflicts_with = "track")]
+    photo: Option<PathBuf>,
+    /// Whoever looks like this track
+    #[arg(long, value_name = "ID", group = "by")]
+    track: Option<u64>,
+    /// What they wear or carry, separated by commas
+    #[arg(long, value_name = "ATTRIBUTES", group = "by", value_delimiter = ',', value_parser = PossibleValuesParser::new(ATTRIBUTES))]
+    description: Vec<String>,
+    /// People to print, at most
+    #[arg(long, default_value_t = 10)]
+    limit: usize,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("what").required(true).multiple(true).args(["person", "photo", "all", "from", "to"])))]
+pub struct ForgetArguments {
+    /// The person with this id
+    #[arg(long, value_name = "ID", conflicts_with_all = ["photo", "all", "from", "to", "camera"])]
+    person: Option<u64>,
+    /// The one person who looks most like this photo; --from, --to and --camera say where to look
+    #[arg(long, value_name = "FILE")]
+    photo: Option<PathBuf>,
+    /// The likeness that a photo's best match needs
+    #[arg(long, value_name = "COSINE", default_value_t = 0.6, requires = "photo")]
+    least_score: f32,
+    /// Everybody, and all that was learned of the site
+    #[arg(long, conflicts_with_all = ["photo", "from", "to", "camera"])]
+    all: bool,
+    /// Print what would be erased, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+fn time(text: &str) -> Result<Time, &'static str> {
+    let ago = || {
+        let span = text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
+        jiff::Timestamp::now().checked_sub(span.abs()).ok()
+    };
+    text.parse()
+        .ok()
+        .or_else(ago)
+        .map(Time)
+        .ok_or("write a date, time and zone, as in 2027-01-04T08:00:00Z, or a span before now, as in 2h")
+}
+
+fn photo(path: &Path) -> Result<Likeness> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_PHOTO_BYTES + 1).read_to_end(&mut bytes));
+    let length = read.with_context(|| format!("cannot read {}", path.display()))? as u64;
+    ensure!(length <= MAX_PHOTO_BYTES, "{} is over the limit of {} MiB", path.display(), MAX_PHOTO_BYTES >> 20);
+    Ok(Likeness::Photo(bytes))
+}
+
+impl Selection {
+    fn scope(&self) -> Scope {
+        Scope { from: self.from, to: self.to, camera: self.camera.clone() }
+    }
+
+    fn search(&self, likeness: Option<Likeness>, attributes: Vec<String>, limit: usize) -> Result<Vec<Match>> {
+        let search = Search { likeness, attributes, scope: self.scope(), limit };
+        self.state.ask_with(self.cameras.as_deref(), Request::Search(search))
+    }
+}
+
+pub fn search(SearchArguments { photo: file, track, description, limit, selection }: SearchArguments) -> Result<()> {
+    let likeness = file.as_deref().map(photo).transpose()?.or(track.map(|track| Likeness::Track(TrackId(track))));
+    selection.search(likeness, description, limit)?.iter().try_for_each(print_json)
+}
+
+/// Only the best is erased, since erasing a look-alike cannot be undone.
+fn best_match(selection: &Selection, file: &Path, least_score: f32) -> Result<PersonId> {
+    let matches = selection.search(Some(photo(file)?), Vec::new(), 5)?;
+    let (alike, unlike): (Vec<_>, Vec<_>) = matches.iter().partition(|found| found.score >= least_score);
+    alike.iter().for_each(|found| info!("person {} looks like the photo: {:.2}", found.person.person.0, found.score));
+    let nearest = unlike.first().map_or(String::new(), |found| {
+        format!("; the nearest is person {}, at {:.2}", found.person.person.0, found.score)
+    });
+    Ok(alike.first().ok_or(Refusal::NotFound(format!("nobody looks like the photo{nearest}")))?.person.person)
+}
+
+pub fn forget(ForgetArguments { person, photo, least_score, all, dry_run, selection }: ForgetArguments) -> Result<()> {
+    let folder = selection.state.folder()?;
+    if relay::holds_spool(&folder) {
+        if person.is_some() || photo.is_some() {
+            bail!(
+                "{} is an edge's, and only the linker knows who people are; give a time range here",
+                folder.display()
+            );
+        }
+        let bound = |time: Option<Time>, open: Timestamp| time.map_or(open, |time| time.on_timeline(0));
+        let times = bound(selection.from, Span::ALWAYS.from)..=bound(selection.to, Span::ALWAYS.to);
+        let sightings = relay::forget_spooled(&folder, times, selection.camera.as_deref(), dry_run)?;
+        return print_json(&serde_json::json!({"dry_run": dry_run, "spooled_sightings": sightings}));
+    }
+    let erasure = match (person, photo) {
+        (Some(person), _) => Erasure::Person(PersonId(person)),
+        (_, Some(file)) => Erasure::Person(best_match(&selection, &file, least_score)?),
+        _ if all => Erasure::Everything,
+        _ => Erasure::Tracks(selection.scope()),
+    };
+    print_json(&selection.state.ask::<Erased>(Request::Erase { erasure, dry_run })?)
+}

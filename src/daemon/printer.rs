@@ -1,0 +1,88 @@
+//! Standard output as one more reader of the event log, so that it can hold nothing else up.
+
+use crate::sink::Log;
+use crate::site::Site;
+use anyhow::{Context, Result};
+use crossbeam_channel::{Receiver, bounded};
+use log::warn;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+/// Holds the last `seq` printed. It is rewritten after every line, which is too often for the database.
+const CURSOR_FILE: &str = "printed";
+const BATCH: usize = 256;
+const POLL: Duration = Duration::from_millis(100);
+/// What a live daemon gives a slow reader on stopping. The rest is printed at the next start.
+const LAST_WAIT: Duration = Duration::from_secs(1);
+const FAR_BEHIND: u64 = 10_000;
+
+#[derive(Default)]
+struct Progress {
+    printed: AtomicU64,
+    ending: AtomicBool,
+}
+
+pub struct Printer {
+    site: Site,
+    progress: Arc<Progress>,
+    outcome: Receiver<Result<()>>,
+}
+
+impl Printer {
+    pub fn start(site: &Site, out: File) -> Result<Self> {
+        let cursor = site.folder().map(|folder| folder.file(CURSOR_FILE)).transpose()?;
+        let stored = cursor.as_ref().and_then(|file| std::io::read_to_string(file).ok()?.trim().parse().ok());
+        let printed = stored.filter(|&seq| seq <= site.last_seq()).unwrap_or(site.opened_at_seq());
+        let (progress, (done, outcome)) =
+            (Arc::new(Progress { printed: printed.into(), ..Default::default() }), bounded(1));
+        let (log, shared) = (site.clone(), progress.clone());
+        std::thread::Builder::new().name("stdout".to_owned()).spawn(move || {
+            let printed = print(&log, out, cursor, &shared).context("cannot write events to standard output");
+            done.send(printed.inspect_err(|error| warn!("{error:#}")))
+        })?;
+        Ok(Self { site: site.clone(), progress, outcome })
+    }
+
+    pub fn is_closed(&self) -> bool {
+        !self.outcome.is_empty()
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        let behind = self.site.last_seq().saturating_sub(self.progress.printed.load(Ordering::Relaxed));
+        let state = if self.is_closed() { Some("closed") } else { (behind > FAR_BEHIND).then_some("far behind") };
+        state.map(|state| format!("standard output is {state}"))
+    }
+
+    /// Prints what is left: all of it with `drain`, else what the reader takes in a moment.
+    pub fn finish(self, drain: bool) -> Result<()> {
+        self.progress.ending.store(true, Ordering::SeqCst);
+        if drain { self.outcome.recv().ok() } else { self.outcome.recv_timeout(LAST_WAIT).ok() }.unwrap_or(Ok(()))
+    }
+}
+
+fn print(site: &Site, mut out: File, cursor: Option<File>, progress: &Progress) -> Result<()> {
+    let advance = |seq: u64| {
+        progress.printed.store(seq, Ordering::Relaxed);
+        // On a full disk this may fail, and then some events are printed twice.
+        let _ = cursor.as_ref().map(|file| file.write_all_at(format!("{seq:020}\n").as_bytes(), 0));
+    };
+    advance(progress.printed.load(Ordering::Relaxed));
+    loop {
+        let (ending, removals) = (progress.ending.load(Ordering::SeqCst), site.removals());
+        let patience = if ending { Duration::ZERO } else { POLL };
+        let events = site.after(progress.printed.load(Ordering::Relaxed), BATCH, patience)?;
+        if events.is_empty() && ending {
+            return Ok(());
+        }
+        for event in events.iter().take_while(|_| site.removals() == removals) {
+            let mut line = serde_json::to_vec(event)?;
+            line.push(b'\n');
+            out.write_all(&line)?;
+            advance(event.seq);
+        }
+    }
+}

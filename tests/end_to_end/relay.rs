@@ -1,0 +1,124 @@
+//! Edges and a linker, through a real NATS server.
+
+use crate::fixtures::{Folder, assert_well_formed};
+use crate::peers::{certificate, eventually, free_port};
+use crate::support::process::{Running, links_cameras};
+use reidd::relay::simulation::{Crowd, SimulatedEdge};
+use rustix::process::Signal;
+use serde_json::Value;
+use std::process::{Command, Stdio};
+
+const START: &str = "start_time = 2027-01-04T08:00:00Z\n";
+
+/// Dropping it kills it.
+fn broker(folder: &Folder, port: u16, options: &str) -> Running {
+    let mut command = Command::new("/usr/sbin/nats-server");
+    command.args(format!("-a 127.0.0.1 -p {port} -js -sd broker {options}").split_whitespace());
+    let running = Running::start(command.current_dir(folder.path(".")).stderr(Stdio::null()));
+    eventually("the broker listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    running
+}
+
+fn count(events: &[Value], kind: &str) -> usize {
+    events.iter().filter(|event| event["type"] == kind).count()
+}
+
+#[test]
+fn two_edges_give_the_tracks_of_one_process_and_leave_nothing_in_the_broker() {
+    let (folder, port) = (Folder::new(), free_port());
+    let cameras = folder.two_views(100).map(|camera| camera + START);
+    folder.write("cams.toml", cameras.concat());
+    folder.run("--cameras cams.toml --mot-out single").lines();
+
+    certificate(&folder.path("."));
+    let _broker = broker(&folder, port, "--user edge --pass p@ss --tls --tlscert cert.pem --tlskey key.pem");
+    let nats = format!("--nats nats://edge:p%40ss@127.0.0.1:{port} --nats-ca cert.pem");
+    let refused = folder.run(&format!("link {}", nats.replace("p%40ss", "424242")));
+    refused.assert_fails(1, "refused the login");
+    assert!(!refused.log.contains("424242"));
+
+    let edges = [("west", &cameras[0]), ("east", &cameras[1])].map(|(name, camera)| {
+        folder.write(&format!("{name}.toml"), camera);
+        format!("edge --cameras {name}.toml {nats}")
+    });
+    edges.iter().for_each(|edge| drop(folder.run(edge).lines()));
+    assert!(folder.holds("broker", b"JFIF"));
+    let (mut linker, mut ended) = (folder.start(&format!("link {nats} --state state --mot-out split")), 0);
+    linker.until(|event| {
+        ended += usize::from(event["reason"] == "ended");
+        ended == 2
+    });
+    eventually("the broker has erased what was stored", || !folder.holds("broker", b"JFIF"));
+    folder.run(&format!("link {nats}")).assert_fails(1, "has a linker already");
+    assert!(linker.stop().success() && linker.events.iter().any(links_cameras));
+    assert_well_formed(&linker.events);
+    let boxes = |file: &str| {
+        let text = folder.read(file);
+        let mut rows: Vec<_> =
+            text.lines().map(|row| row.splitn(3, ',').step_by(2).collect::<Vec<_>>().join(",")).collect();
+        rows.sort();
+        (
+            rows,
+            text.lines()
+                .map(|row| row.split(',').nth(1).unwrap().to_owned())
+                .collect::<std::collections::BTreeSet<_>>()
+                .len(),
+        )
+    };
+    for name in ["west", "east"] {
+        assert_eq!(boxes(&format!("split/{name}.txt")), boxes(&format!("single/{name}.txt")));
+    }
+}
+
+#[test]
+fn killing_the_broker_the_linker_and_an_edge_loses_nothing_and_doubles_nothing() {
+    let (folder, port) = (Folder::new(), free_port());
+    let (nats, mut printed) = (format!("nats://127.0.0.1:{port}"), Vec::new());
+    let link = || folder.start(&format!("link --nats {nats} --state state"));
+    let (mut server, mut linker) = (broker(&folder, port, ""), link());
+    let hours_ahead = 3.0 * 3600.0;
+    let start = || SimulatedEdge::start(&folder.path("edge"), &nats, "north", 40, hours_ahead).unwrap();
+    let (mut edge, mut crowd) = (start(), Crowd::new(1, 40, 1.0));
+    for victim in ["broker", "linker", "edge", "linker", "broker"] {
+        edge.play(&mut crowd, 1.0).unwrap();
+        match victim {
+            "broker" => {
+                drop(server);
+                edge.play(&mut crowd, 1.0).unwrap();
+                server = broker(&folder, port, "");
+            }
+            "linker" => {
+                linker.until(|event| event["type"] == "track.ended");
+                edge.play(&mut crowd, 0.3).unwrap();
+                linker.end(Signal::KILL);
+                printed.append(&mut linker.events);
+                edge.play(&mut crowd, 1.0).unwrap();
+                linker = link();
+            }
+            _ => {
+                edge.crash();
+                crowd.lose_tracks();
+                edge = start();
+            }
+        }
+    }
+    edge.play(&mut crowd, 1.0).unwrap();
+
+    folder.write("twin.toml", "[[camera]]\nname = \"north-7\"\nurl = \"rtsp://127.0.0.1:1/\"\n");
+    linker.until(|event| event["type"] == "track.ended");
+    folder
+        .run(&format!("edge --cameras twin.toml --nats {nats}"))
+        .assert_fails(2, "\"north-7\" is taken by edge \"north\"");
+    edge.finish().unwrap();
+    eventually("every camera is done", || {
+        folder.logged().iter().filter(|event| event["reason"] == "stopped").count() == 40
+    });
+    assert!(linker.stop().success());
+    printed.append(&mut linker.events);
+    printed.dedup();
+    assert!(printed == folder.logged());
+    assert_well_formed(&printed);
+    assert_eq!(count(&printed, "track.started") as u64, crowd.tracks);
+    let now = jiff::Timestamp::now();
+    assert!(printed.iter().all(|event| event["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() < now));
+}
