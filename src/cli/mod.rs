@@ -64,7 +64,7 @@ enum Command {
     Train(train::Arguments),
     /// Score a network on labelled images
     Eval(eval::Arguments),
-    /// Time the networks on this machine
+    /// Time each stage, and say how many cameras this machine can hold
     Bench(bench::Arguments),
     /// Write the man pages into a folder
     Manual { folder: std::path::PathBuf },
@@ -102,12 +102,12 @@ fn run(Call { command, follow, device }: Call) -> Result<()> {
         Command::Learned(arguments) => manage::learned(arguments),
         Command::Manual { folder } => manual::pages(&folder),
         Command::Completions { shell } => manual::completions(shell),
-        Command::Check(arguments) => check::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments, device),
         Command::Detect(arguments) => images::detect(&arguments, device),
         Command::Embed(arguments) => images::embed(&arguments, device),
         Command::Train(arguments) => train::run(arguments, device),
         Command::Eval(arguments) => eval::run(arguments, device),
-        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments, device),
     }
 }
 

@@ -50,6 +50,10 @@ fn readings<'a>(scheme: &str, rest: &'a str) -> Vec<Reading<'a>> {
 }
 
 impl RtspAddress {
+    pub fn is_tls(&self) -> bool {
+        self.location.0.starts_with("rtsps:")
+    }
+
     /// `user` and `password` are from their own keys. An error completes the sentence "camera NAME ...".
     pub fn parse(url: &str, user: Option<&str>, password: Option<Secret>) -> Result<Self, &'static str> {
         let (scheme, rest) = url.split_once("://").unwrap_or(("rtsp", url));

@@ -3,6 +3,7 @@
 use super::table::Table;
 use super::{ConfigError, RtspAddress};
 use crate::vision::Mask;
+use rustls::pki_types::CertificateDer;
 use std::path::PathBuf;
 
 pub const KEYS: &[&str] = &[
@@ -14,6 +15,7 @@ pub const KEYS: &[&str] = &[
     "password_file",
     "password_credential",
     "transport",
+    "certificate",
     "start_time",
     "ignore",
 ];
@@ -30,14 +32,40 @@ pub struct Camera {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    Rtsp { address: RtspAddress, transport: Transport },
+    Rtsp(Rtsp),
     File { path: PathBuf, start_time: Option<jiff::Timestamp> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rtsp {
+    pub address: RtspAddress,
+    pub transport: Transport,
+    /// In place of the system's authorities.
+    pub trust: Option<Trust>,
+}
+
+/// The camera's own certificate, or its issuer's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trust {
+    pub file: PathBuf,
+    pub certificates: Vec<CertificateDer<'static>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Transport {
     Tcp,
     Udp,
+}
+
+impl Source {
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File { .. })
+    }
+}
+
+/// Escapes what would let a camera's name leave a folder, and the escape itself so that no two names collide.
+pub fn file_stem(name: &str) -> String {
+    name.replace("%2", "%252").replace('/', "%2F")
 }
 
 pub fn camera(table: &Table) -> Result<Camera, ConfigError> {
@@ -58,7 +86,10 @@ pub fn camera(table: &Table) -> Result<Camera, ConfigError> {
             return Err(table.error("url", "has a url that is not a file; start a camera's with rtsp://"));
         }
         None => {
-            table.refuse(&["user", "password", "password_file", "password_credential", "transport"], "is a file")?;
+            table.refuse(
+                &["user", "password", "password_file", "password_credential", "transport", "certificate"],
+                "is a file",
+            )?;
             Source::File {
                 path: table.existing_file("url")?.unwrap_or_default(),
                 start_time: table.time("start_time")?,
@@ -103,5 +134,14 @@ fn rtsp_source(table: &Table, url: &str) -> Result<Source, ConfigError> {
         Some("udp") => Transport::Udp,
         Some(_) => return Err(table.error("transport", "has an unknown transport; use \"tcp\" or \"udp\"")),
     };
-    Ok(Source::Rtsp { address, transport })
+    if !address.is_tls() {
+        table.refuse(&["certificate"], "has no rtsps:// url")?;
+    } else if transport == Transport::Udp {
+        return Err(table.error("transport", "has an rtsps:// url, which is always over TCP; remove transport"));
+    }
+    let trust = table.existing_file("certificate")?.map(|file| {
+        anyhow::Ok(Trust { certificates: crate::tls::certificates(&file)?, file: std::path::absolute(file)? })
+    });
+    let unusable = |error| table.error("certificate", format!("has a certificate that cannot be used: {error:#}"));
+    Ok(Source::Rtsp(Rtsp { address, transport, trust: trust.transpose().map_err(unusable)? }))
 }

@@ -11,7 +11,7 @@ mod tests;
 mod walk;
 
 pub use address::{RtspAddress, Secret};
-pub use camera::{Camera, Source, Transport};
+pub use camera::{Camera, Rtsp, Source, Transport, Trust, file_stem};
 pub use models::Models;
 pub use privacy::Privacy;
 pub use sink::{Endpoint, Filter, Format, SigningKey, Sink, SinkKind};

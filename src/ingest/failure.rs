@@ -1,7 +1,9 @@
 //! Why frames stopped, in our own words: GStreamer's debug text repeats the url, which may hold a password.
 
+use super::rtsp::unusable_login;
 use crate::config::Source;
 use crate::domain::DownReason;
+use gio::prelude::TlsBackendExt;
 use gstreamer::{CoreError, ResourceError, StreamError};
 use std::fmt;
 
@@ -24,7 +26,11 @@ impl Failure {
         Self { reason, detail: detail.into() }
     }
 
-    pub(super) fn from_message(message: &gstreamer::message::Error, source: &Source) -> Self {
+    pub(super) fn from_message(
+        message: &gstreamer::message::Error,
+        source: &Source,
+        certificate_refused: bool,
+    ) -> Self {
         let (error, debug) = (message.error(), message.debug().unwrap_or_default());
         let said = error.message().trim_end_matches('.');
         let undecodable = error.matches(CoreError::MissingPlugin) || error.matches(StreamError::CodecNotFound);
@@ -34,27 +40,43 @@ impl Failure {
                 "it has no video that the installed GStreamer plugins can decode",
             );
         }
-        let host = match source {
+        let camera = match source {
             Source::File { path, .. } => {
                 return Self::new(DownReason::Error, format!("cannot play {}: {said}", path.display()));
             }
-            Source::Rtsp { address, .. } => &address.host,
+            Source::Rtsp(camera) => camera,
         };
+        let host = &camera.address.host;
+        if error.matches(ResourceError::NotAuthorized) || debug.contains("No supported authentication protocol") {
+            let problem = match (unusable_login(camera), &camera.address.login) {
+                (Some(scheme), _) => {
+                    format!("offers only {scheme} logins, which GStreamer lacks; allow MD5 digest on the camera")
+                }
+                (None, None) => "wants a login; give a user and password".to_owned(),
+                (None, Some(_)) if camera.address.is_tls() => {
+                    "refused the login; check the user and password, and that it offers more than SHA-256 digest"
+                        .to_owned()
+                }
+                (None, Some(_)) => "refused the login; check the user and password".to_owned(),
+            };
+            return Self::new(DownReason::Unauthorized, format!("{host} {problem}"));
+        }
         match error.kind::<ResourceError>() {
-            Some(ResourceError::NotAuthorized) => {
-                Self::new(DownReason::Unauthorized, format!("{host} refused the login; check the user and password"))
-            }
-            _ if debug.contains("No supported authentication protocol") => Self::new(
-                DownReason::Unauthorized,
-                format!("{host} wants a login; give a user and password, and let the camera accept MD5 digest"),
+            _ if certificate_refused => Self::new(
+                DownReason::Unreachable,
+                format!(
+                    "{host} showed a certificate that is not trusted; save the right one and name it with certificate = \"FILE\""
+                ),
             ),
+            _ if camera.address.is_tls() && !gio::TlsBackend::default().supports_tls() => {
+                Self::new(DownReason::Unsupported, "rtsps needs GLib's TLS module; install glib-networking")
+            }
             Some(ResourceError::NotFound) => {
                 Self::new(DownReason::NotFound, format!("{host} has no such stream; check the url's path"))
             }
-            Some(ResourceError::OpenReadWrite | ResourceError::OpenRead) => Self::new(
-                DownReason::Unreachable,
-                format!("cannot connect to {host}; check its address, port and certificate"),
-            ),
+            Some(ResourceError::OpenReadWrite | ResourceError::OpenRead) => {
+                Self::new(DownReason::Unreachable, format!("cannot connect to {host}; check its address and port"))
+            }
             Some(ResourceError::Read | ResourceError::Write) => {
                 Self::new(DownReason::Unreachable, format!("{host} did not answer: {said}"))
             }

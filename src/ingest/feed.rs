@@ -1,19 +1,13 @@
 //! One camera's frames for as long as the daemon runs: reconnects, and passes on the frames worth analysing.
 
 use super::stamps::Stamper;
-use super::{Failure, Frame, Gauge, Intake, Session, Stop};
-use crate::config::{Camera, Source};
+use super::{ANALYSIS_INTERVAL, Failure, Frame, Gauge, Intake, Patience, Session, Stop};
+use crate::config::Camera;
 use crate::domain::{DownReason, Timestamp};
 use crossbeam_channel::{Receiver, Sender, TrySendError};
 use log::{info, warn};
 use std::time::{Duration, Instant};
 
-/// Seconds between analysed frames, at the least. People move little in less.
-const ANALYSIS_INTERVAL: f32 = 0.13;
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
-/// Cameras lock an account after a few wrong passwords.
-const LOGIN_RETRY: Duration = Duration::from_secs(300);
 const OVERLOAD_REPORT: Duration = Duration::from_secs(30);
 
 pub struct Shot {
@@ -62,15 +56,15 @@ impl<'a> Feed<'a> {
     }
 
     /// Returns when a file ends, on `stop`, or when nobody reads the queue.
-    pub fn run(mut self) {
-        let (mut retry, mut last_failure) = (FIRST_RETRY / 2, None);
+    pub fn run(mut self, patience: Patience) {
+        let (mut retry, mut last_failure) = (Duration::ZERO, None);
         loop {
             let (began, frames) = (Instant::now(), self.frames);
-            let mut session = Session::open(&self.camera.source, matches!(self.pace, Pace::Live { .. }));
+            let mut session = Session::open(&self.camera.source, matches!(self.pace, Pace::Live { .. }), patience);
             let failure = session.as_mut().map_or_else(|failure| failure.clone(), |session| self.relay(session));
             self.report_drops();
             self.intake.lock().go_down();
-            let (reason, over) = (failure.reason, matches!(self.camera.source, Source::File { .. }));
+            let (reason, over) = (failure.reason, self.camera.source.is_file());
             if reason == DownReason::Stopped {
                 return;
             }
@@ -85,11 +79,7 @@ impl<'a> Feed<'a> {
             }
             drop(session);
             last_failure = Some(reason);
-            retry = match reason {
-                DownReason::Unauthorized => LOGIN_RETRY,
-                _ if self.frames > frames && began.elapsed() > LONGEST_RETRY => FIRST_RETRY,
-                _ => (retry * 2).min(LONGEST_RETRY),
-            };
+            retry = patience.retry(retry, reason, if self.frames > frames { began.elapsed() } else { Duration::ZERO });
             if self.stop.comes_within(retry) {
                 return;
             }
@@ -98,7 +88,7 @@ impl<'a> Feed<'a> {
     }
 
     fn relay(&mut self, session: &mut Session) -> Failure {
-        let (first, mut passed_over) = (self.frames + 1, None);
+        let (before, mut passed_over) = (self.frames, None);
         loop {
             let frame = match session.next_frame(self.stop) {
                 Ok(frame) => frame,
@@ -108,12 +98,12 @@ impl<'a> Feed<'a> {
                     return failure;
                 }
             };
-            self.frames += 1;
             let size @ [height, width] = frame.picture().size();
-            if self.frames == first {
+            if self.frames == before {
                 info!("camera {:?}: {}, {width} x {height}", self.camera.name, session.codec());
                 self.intake.lock().codec = Some(session.codec());
             }
+            self.frames += 1 + frame.skipped;
             let mut intake = self.intake.lock();
             (intake.decoded, intake.size) = (intake.decoded + 1, Some(size));
             drop(intake);

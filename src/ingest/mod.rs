@@ -1,10 +1,16 @@
 //! Frames from cameras and files, through GStreamer.
 
+mod coding;
+mod decoder;
 mod failure;
 mod feed;
 mod frame;
 mod intake;
+mod patience;
+mod pattern;
+mod rtsp;
 mod session;
+mod sieve;
 mod stamps;
 mod stop;
 
@@ -12,5 +18,10 @@ pub use failure::Failure;
 pub use feed::{Feed, Input, Pace, Shot};
 pub use frame::Frame;
 pub use intake::{Gauge, Intake};
+pub use patience::Patience;
+pub use pattern::film_pattern;
 pub use session::Session;
 pub use stop::{KeepGoing, Stop};
+
+/// Seconds between analysed frames, at the least. People move little in less.
+pub const ANALYSIS_INTERVAL: f32 = 0.24;

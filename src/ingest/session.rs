@@ -1,92 +1,88 @@
 //! One connection to a camera, or one pass through a file.
 
-use super::{Failure, Frame, Stop};
-use crate::config::{Source, Transport};
+use super::decoder::Decoder;
+use super::{Failure, Frame, Gauge, Patience, Stop, rtsp};
+use crate::config::Source;
 use crate::domain::DownReason;
 use gstreamer::prelude::*;
-use gstreamer::{Bin, Caps, ClockTime, Element, MessageView, Pipeline, State, glib};
+use gstreamer::{ClockTime, Element, MessageView, Pipeline, State, glib};
 use gstreamer_app::AppSink;
+use log::warn;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const RTSP: &str = include_str!("../../pipelines/rtsp.gst");
 const FILE: &str = include_str!("../../pipelines/file.gst");
 const DECODE: &str = include_str!("../../pipelines/decode.gst");
 
-/// Some cameras send a key frame only every 20 seconds, and nothing can be decoded before one.
-const FIRST_FRAME_WAIT: Duration = Duration::from_secs(45);
-const STALL_WAIT: Duration = Duration::from_secs(10);
+/// Fewer frames than this within `Patience::stall` are a trickle, in which nobody can be followed.
+const LEAST_FRAMES: usize = 4;
 const POLL: ClockTime = ClockTime::from_mseconds(200);
 
 pub struct Session {
     source: Source,
+    real_time: bool,
+    patience: Patience,
+    /// Decoders that have failed on this stream.
+    shunned: Vec<String>,
     pipeline: Pipeline,
     frames: AppSink,
-    /// The decoder's input, which tells the codec.
-    encoded: Arc<OnceLock<gstreamer::Pad>>,
-    started: bool,
+    decoder: Arc<Gauge<Decoder>>,
+    certificate_refused: Arc<AtomicBool>,
+    /// When the latest frames came, oldest first.
+    arrivals: Option<[Instant; LEAST_FRAMES]>,
 }
 
-fn build(template: &str) -> Result<Pipeline, glib::Error> {
+pub(super) fn build(templates: &[&str]) -> Result<Pipeline, glib::Error> {
     gstreamer::init()?;
-    let lines: Vec<_> = template.lines().chain(DECODE.lines()).filter(|line| !line.starts_with('#')).collect();
+    let lines: Vec<_> = templates.iter().flat_map(|text| text.lines()).filter(|line| !line.starts_with('#')).collect();
     let parsed = gstreamer::parse::launch_full(&lines.join(" "), None, gstreamer::ParseFlags::FATAL_ERRORS)?;
     Ok(parsed.downcast().expect("several elements parse to a pipeline"))
 }
 
-fn configure(element: &Element, source: &Source) {
-    match source {
-        Source::File { path, .. } => element.set_property("location", path),
-        Source::Rtsp { address, transport } => {
-            element.set_property("location", &address.location.0);
-            if let Some((user, password)) = &address.login {
-                element.set_property("user-id", user);
-                element.set_property("user-pw", &password.0);
-            }
-            // The scheme has already chosen TCP and TLS for rtsps.
-            if address.location.0.starts_with("rtsp:") {
-                element.set_property_from_str("protocols", if *transport == Transport::Tcp { "tcp" } else { "udp" });
-            }
-            let chosen = AtomicBool::new(false);
-            element.connect("select-stream", false, move |values| {
-                let is_video =
-                    |caps: &Caps| caps.structure(0).is_some_and(|caps| caps.get::<&str>("media") == Ok("video"));
-                Some((values[2].get().is_ok_and(is_video) && !chosen.swap(true, Ordering::Relaxed)).to_value())
-            });
-        }
-    }
+pub(super) fn part(pipeline: &Pipeline, name: &str) -> Element {
+    pipeline.by_name(name).expect("the templates name it")
 }
 
 impl Session {
     /// With `real_time`, a file's frames come no faster than they were filmed.
-    pub fn open(source: &Source, real_time: bool) -> Result<Self, Failure> {
-        let is_file = matches!(source, Source::File { .. });
-        let pipeline = build(if is_file { FILE } else { RTSP }).map_err(|error| {
+    pub fn open(source: &Source, real_time: bool, patience: Patience) -> Result<Self, Failure> {
+        Self::open_without(Vec::new(), source, real_time, patience)
+    }
+
+    fn open_without(
+        shunned: Vec<String>,
+        source: &Source,
+        real_time: bool,
+        patience: Patience,
+    ) -> Result<Self, Failure> {
+        let is_file = source.is_file();
+        let pipeline = build(&[if is_file { FILE } else { RTSP }, DECODE]).map_err(|error| {
             Failure::new(
                 DownReason::Unsupported,
                 format!("GStreamer says: {error}; install its base, good, bad and libav plugins"),
             )
         })?;
-        configure(&pipeline.by_name("source").expect("the templates name it"), source);
-        let frames: AppSink = pipeline.by_name("frames").and_downcast().expect("the templates name it");
+        let mut certificate_refused = Arc::default();
+        match source {
+            Source::File { path, .. } => part(&pipeline, "source").set_property("location", path),
+            Source::Rtsp(camera) => certificate_refused = rtsp::configure(&part(&pipeline, "source"), camera)?,
+        }
+        let frames: AppSink = part(&pipeline, "frames").downcast().expect("the template makes it so");
         frames.set_property("sync", is_file && real_time);
-
-        let encoded = Arc::new(OnceLock::new());
-        let noted = encoded.clone();
-        pipeline.connect_deep_element_added(move |_, _, element| {
-            let decodes = element.factory().is_some_and(|factory| {
-                factory.klass().contains("Decoder") && factory.klass().contains("Video") || factory.name() == "jpegdec"
-            });
-            if let Some(pad) = element.static_pad("sink").filter(|_| decodes && !element.is::<Bin>()) {
-                noted.get_or_init(|| pad);
-            }
-            // A smeared picture must not reach the gallery.
-            if element.has_property("output-corrupt") {
-                element.set_property("output-corrupt", false);
-            }
-        });
-        let session = Self { source: source.clone(), pipeline, frames, encoded, started: false };
+        let (decoder, source) = (Decoder::tend(&pipeline, !is_file, shunned.clone()), source.clone());
+        let session = Self {
+            source,
+            real_time,
+            patience,
+            shunned,
+            pipeline,
+            frames,
+            decoder,
+            certificate_refused,
+            arrivals: None,
+        };
         if session.pipeline.set_state(State::Playing).is_err() {
             session.check_bus()?;
             return Err(Failure::new(DownReason::Error, "GStreamer would not start"));
@@ -98,7 +94,8 @@ impl Session {
     fn check_bus(&self) -> Result<(), Failure> {
         for message in self.pipeline.bus().iter().flat_map(|bus| bus.iter()) {
             if let MessageView::Error(error) = message.view() {
-                return Err(Failure::from_message(error, &self.source));
+                let certificate_refused = self.certificate_refused.load(Ordering::Relaxed);
+                return Err(Failure::from_message(error, &self.source, certificate_refused));
             }
         }
         Ok(())
@@ -106,25 +103,49 @@ impl Session {
 
     /// Waits for the next frame. The end of the stream, and `stop`, are failures too, each with its own reason.
     pub fn next_frame(&mut self, stop: &Stop) -> Result<Frame, Failure> {
-        let (since, patience) = (Instant::now(), if self.started { STALL_WAIT } else { FIRST_FRAME_WAIT });
+        loop {
+            let failure = match self.pull(stop) {
+                Err(failure) if self.arrivals.is_none() && failure.reason != DownReason::Stopped => failure,
+                outcome => return outcome,
+            };
+            let complained = matches!(failure.reason, DownReason::Error | DownReason::Unsupported);
+            let suspect = self.decoder.lock().replaceable(complained);
+            let Some(suspect) = suspect.filter(|name| !self.shunned.contains(name)) else { return Err(failure) };
+            warn!("the decoder {suspect} gave no picture; trying another");
+            // Some cameras take only one connection.
+            self.close();
+            let shunned = [&self.shunned[..], &[suspect]].concat();
+            *self = Self::open_without(shunned, &self.source, self.real_time, self.patience)?;
+        }
+    }
+
+    fn pull(&mut self, stop: &Stop) -> Result<Frame, Failure> {
+        let (since, patience) = match (self.arrivals, &self.source) {
+            (Some([oldest, ..]), Source::Rtsp(_)) => (oldest, self.patience.stall),
+            _ => (Instant::now(), self.patience.first_frame),
+        };
         while !stop.is_set() {
             let sample = self.frames.try_pull_sample(POLL);
             self.check_bus()?;
-            if let Some(frame) = sample.as_ref().and_then(Frame::from_sample) {
-                self.started = true;
+            if let Some(mut frame) = sample.as_ref().and_then(Frame::from_sample) {
+                frame.skipped = self.decoder.lock().sieve.skipped_before(frame.stamp());
+                let arrivals = self.arrivals.get_or_insert([Instant::now(); LEAST_FRAMES]);
+                arrivals[0] = Instant::now();
+                arrivals.rotate_left(1);
                 return Ok(frame);
             }
             if self.frames.is_eos() {
-                let empty_file = !self.started && matches!(self.source, Source::File { .. });
-                return Err(Failure::new(
-                    if empty_file { DownReason::Error } else { DownReason::Ended },
-                    if self.started { "the stream ended" } else { "it ended before its first frame" },
-                ));
+                return Err(match (self.arrivals, &self.source) {
+                    (Some(_), _) => Failure::new(DownReason::Ended, "the stream ended"),
+                    (None, Source::Rtsp(_)) => Failure::new(DownReason::Ended, "it ended before its first frame"),
+                    (None, Source::File { .. }) => Failure::new(DownReason::Error, "it holds no frames"),
+                });
             }
             if since.elapsed() > patience {
+                let what = if self.arrivals.is_some() { "next to no frames" } else { "no frame" };
                 return Err(Failure::new(
                     DownReason::Stalled,
-                    format!("no frame came for {} seconds", patience.as_secs()),
+                    format!("{what} came for {} seconds", patience.as_secs()),
                 ));
             }
         }
@@ -133,21 +154,17 @@ impl Session {
 
     /// Known once a frame has come.
     pub fn codec(&self) -> String {
-        let caps = self.encoded.get().and_then(|pad| pad.current_caps());
-        match caps.as_ref().and_then(|caps| caps.structure(0)).map(|caps| caps.name().as_str()) {
-            Some("video/x-h264") => "H.264",
-            Some("video/x-h265") => "H.265",
-            Some("image/jpeg") => "MJPEG",
-            Some(other) => other,
-            None => "raw video",
-        }
-        .to_owned()
+        self.decoder.lock().codec().to_owned()
+    }
+
+    fn close(&self) {
+        // It fails only if the pipeline is broken already.
+        let _ = self.pipeline.set_state(State::Null);
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // It fails only if the pipeline is broken already.
-        let _ = self.pipeline.set_state(State::Null);
+        self.close();
     }
 }

@@ -30,11 +30,6 @@ pub struct MotFiles {
     identities: Identities,
 }
 
-/// Escapes what would let a name leave the folder, and the escape itself so that no two names collide.
-fn file_name(camera: &str) -> String {
-    format!("{}.txt", camera.replace("%2", "%252").replace('/', "%2F"))
-}
-
 impl MotFiles {
     pub fn create(folder: &Path) -> Result<Self> {
         let spool = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
@@ -50,7 +45,7 @@ impl MotFiles {
     }
 
     pub fn add_camera(&mut self, camera: CameraId, name: &str) -> Result<()> {
-        let path = self.folder.join(file_name(name));
+        let path = self.folder.join(crate::config::file_stem(name) + ".txt");
         if self.files.insert(camera, path.clone()).is_none() {
             File::create(&path).with_context(|| format!("cannot write to {}", path.display()))?;
         }

@@ -6,6 +6,7 @@ use image::codecs::jpeg::JpegEncoder;
 use image::{ImageResult, Rgb, RgbImage};
 
 const BLANK: Rgb<u8> = Rgb([64; 3]);
+const LINE: u32 = 2;
 
 pub struct Canvas(RgbImage);
 
@@ -20,6 +21,20 @@ impl Canvas {
             }
         }
         Self(image)
+    }
+
+    /// `rect` is in fractions of the canvas.
+    pub fn outline(&mut self, rect: Rect, colour: [u8; 3]) {
+        let (width, height) = self.0.dimensions();
+        let pixels = rect.intersection(UNIT).mapped(UNIT, Rect::of_size([height as usize, width as usize]));
+        let [left, top, right, bottom] = pixels.edges().map(|edge| edge as u32);
+        for y in top..bottom.min(height) {
+            for x in left..right.min(width) {
+                if (x - left).min(y - top).min(right - 1 - x).min(bottom - 1 - y) < LINE {
+                    self.0.put_pixel(x, y, Rgb(colour));
+                }
+            }
+        }
     }
 
     pub fn jpeg(&self, quality: u8) -> ImageResult<Vec<u8>> {

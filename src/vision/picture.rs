@@ -4,9 +4,13 @@ use crate::domain::Rect;
 use crate::kernels::Isa;
 use crate::nn::PIXEL_SCALE;
 use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{U8, U8x3};
+use fast_image_resize::pixels::{U8, U8x2, U8x3};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use std::cell::RefCell;
+
+/// Greyness is judged at this many points each way, which may stray this far from the picture's tint.
+const GREY_PROBES: usize = 20;
+const GREY_NOISE: i16 = 2;
 
 #[derive(Clone, Copy)]
 pub struct BytePlane<'a> {
@@ -29,12 +33,19 @@ pub struct YuvMatrix {
 #[derive(Clone, Copy)]
 pub enum Picture<'a> {
     Rgb(BytePlane<'a>),
-    /// Three planes, with any chroma subsampling.
-    Yuv([BytePlane<'a>; 3], YuvMatrix),
+    Yuv(BytePlane<'a>, Chroma<'a>, YuvMatrix),
+}
+
+/// U and V, with any subsampling.
+#[derive(Clone, Copy)]
+pub enum Chroma<'a> {
+    Planes([BytePlane<'a>; 2]),
+    /// As hardware decoders give them.
+    Interleaved(BytePlane<'a>),
 }
 
 thread_local! {
-    static SCRATCH: RefCell<(Resizer, [Vec<u8>; 3])> = RefCell::default();
+    static SCRATCH: RefCell<(Resizer, [Vec<u8>; 4])> = RefCell::default();
 }
 
 impl BytePlane<'_> {
@@ -84,7 +95,7 @@ impl YuvMatrix {
 impl Picture<'_> {
     /// `[height, width]`
     pub fn size(self) -> [usize; 2] {
-        let (Self::Rgb(plane) | Self::Yuv([plane, ..], _)) = self;
+        let (Self::Rgb(plane) | Self::Yuv(plane, ..)) = self;
         plane.size
     }
 
@@ -92,12 +103,60 @@ impl Picture<'_> {
         Rect::of_size(self.size())
     }
 
-    /// The whole picture at `[height, width]`, as cheaply as can be: luma alone if it has that, else RGB.
-    pub fn thumbnail(self, size: [usize; 2]) -> Vec<u8> {
-        let Self::Yuv([luma, ..], _) = self else { return self.sample(self.bounds(), size) };
-        let mut out = Vec::new();
-        SCRATCH.with_borrow_mut(|(resizer, _)| luma.resize::<U8>(resizer, self.bounds(), size, &mut out));
-        out
+    /// The mean brightness of each whole square of `cell` pixels, row by row. RGB gives its green.
+    pub fn brightness(self, cell: usize, out: &mut Vec<u8>) {
+        let (plane, bytes) = match self {
+            Self::Rgb(plane) => (plane, 3),
+            Self::Yuv(luma, ..) => (luma, 1),
+        };
+        // Every other row will do, and halves what is read from memory.
+        let ([height, width], count) = (plane.size, cell.div_ceil(2) * cell);
+        let (mut sums, reciprocal) = (vec![0u16; width * bytes], (1 << 20) / count as u32 + 1);
+        out.clear();
+        for top in (0..height / cell).map(|row| row * cell) {
+            sums.fill(0);
+            for y in (top..top + cell).step_by(2) {
+                let row = &plane.bytes[y * plane.stride * bytes..];
+                sums.iter_mut().zip(row).for_each(|(sum, &byte)| *sum += u16::from(byte));
+            }
+            out.extend(sums.chunks_exact(cell * bytes).map(|sums| {
+                let sum: u32 = if bytes == 1 {
+                    sums.iter().map(|&sum| u32::from(sum)).sum()
+                } else {
+                    sums[1..].iter().step_by(3).map(|&sum| u32::from(sum)).sum()
+                };
+                ((sum * reciprocal) >> 20) as u8
+            }));
+        }
+    }
+
+    /// Two measures of colour at a point given in fractions of the picture, both near zero for grey.
+    fn colour_at(self, [x, y]: [f32; 2]) -> [i16; 2] {
+        let byte = |plane: BytePlane, bytes: usize, index: usize| {
+            let [row, column] =
+                [(y, plane.size[0]), (x, plane.size[1])].map(|(at, side)| ((at * side as f32) as usize).min(side - 1));
+            i16::from(plane.bytes[(row * plane.stride + column) * bytes + index])
+        };
+        match self {
+            Self::Rgb(plane) => [0, 2].map(|index| (byte(plane, 3, index) - byte(plane, 3, 1)) / 2),
+            Self::Yuv(_, Chroma::Planes(planes), _) => planes.map(|plane| byte(plane, 1, 0) - 128),
+            Self::Yuv(_, Chroma::Interleaved(both), _) => [0, 1].map(|index| byte(both, 2, index) - 128),
+        }
+    }
+
+    /// Whether `region`, in fractions of the picture, has no colour but for one even tint, as under infrared.
+    pub fn is_grey(self, region: Rect) -> bool {
+        let at = |index: usize| (index as f32 + 0.5) / GREY_PROBES as f32;
+        let colours: [_; GREY_PROBES * GREY_PROBES] = std::array::from_fn(|index| {
+            self.colour_at([
+                region.x + at(index % GREY_PROBES) * region.w,
+                region.y + at(index / GREY_PROBES) * region.h,
+            ])
+        });
+        let tint = [0, 1].map(|axis| *colours.map(|colour| colour[axis]).select_nth_unstable(colours.len() / 2).1);
+        let coloured =
+            colours.iter().filter(|colour| (0..2).any(|axis| (colour[axis] - tint[axis]).abs() > GREY_NOISE));
+        coloured.count() <= colours.len() / 50
     }
 
     /// `region` stretched to `[height, width]`, as RGB. What lies outside the picture is grey.
@@ -116,20 +175,28 @@ impl Picture<'_> {
                 plane.resize::<U8x3>(resizer, source, [height, width], &mut scratch[0]);
                 rows.for_each(|(y, row)| row.copy_from_slice(&scratch[0][y * width * 3..][..width * 3]));
             }
-            Self::Yuv(planes, matrix) => {
-                for (plane, scratch) in planes.iter().zip(&mut *scratch) {
-                    plane.resize::<U8>(
-                        resizer,
-                        source.mapped(self.bounds(), Rect::of_size(plane.size)),
-                        [height, width],
-                        scratch,
-                    );
+            Self::Yuv(luma, chroma, matrix) => {
+                let ([y_out, u_out, v_out, pairs], size) = (scratch, [height, width]);
+                let part_of = |plane: BytePlane| source.mapped(self.bounds(), Rect::of_size(plane.size));
+                luma.resize::<U8>(resizer, source, size, y_out);
+                match chroma {
+                    Chroma::Planes([u, v]) => {
+                        u.resize::<U8>(resizer, part_of(u), size, u_out);
+                        v.resize::<U8>(resizer, part_of(v), size, v_out);
+                    }
+                    Chroma::Interleaved(both) => {
+                        both.resize::<U8x2>(resizer, part_of(both), size, pairs);
+                        for (index, out) in [&mut *u_out, &mut *v_out].into_iter().enumerate() {
+                            out.clear();
+                            out.extend(pairs.as_chunks::<2>().0.iter().map(|pair| pair[index]));
+                        }
+                    }
                 }
                 Isa::best().vectorise(
                     #[inline(always)]
                     || {
                         for (y, row) in rows {
-                            matrix.convert(scratch.each_ref().map(|plane| &plane[y * width..]), row);
+                            matrix.convert([&*y_out, u_out, v_out].map(|plane| &plane[y * width..]), row);
                         }
                     },
                 );
@@ -150,14 +217,16 @@ mod tests {
 
         #[test]
         fn any_region_of_any_frame_has_its_colour_and_none_of_its_padding(
-            size in [1..40usize, 1..40], out in [1..20usize, 1..20], [x, y, w, h] in [-9f32..40.0, -9f32..40.0, 0f32..50.0, 0f32..50.0], full_range: bool,
+            size in [1..40usize, 1..40], out in [1..20usize, 1..20], [x, y, w, h] in [-9f32..40.0, -9f32..40.0, 0f32..50.0, 0f32..50.0], full_range: bool, interleaved: bool,
         ) {
             let half = size.map(|side| side.div_ceil(2));
             let red = if full_range { [76, 85, 255] } else { [81, 90, 240] };
             let planes = [(size, red[0]), (half, red[1]), (half, red[2])];
             let bytes = planes.map(|([height, width], value)| [vec![value; width], vec![0; 3]].concat().repeat(height));
             let planes = [0, 1, 2].map(|i| BytePlane { bytes: &bytes[i], size: planes[i].0, stride: planes[i].0[1] + 3 });
-            let (picture, region) = (Picture::Yuv(planes, YuvMatrix { red: 0.299, blue: 0.114, full_range }), Rect::new(x, y, w, h));
+            let pairs = [red[1..].repeat(half[1]), vec![0; 6]].concat().repeat(half[0]);
+            let chroma = if interleaved { Chroma::Interleaved(BytePlane { bytes: &pairs, ..planes[1] }) } else { Chroma::Planes([planes[1], planes[2]]) };
+            let (picture, region) = (Picture::Yuv(planes[0], chroma, YuvMatrix { red: 0.299, blue: 0.114, full_range }), Rect::new(x, y, w, h));
             for pixel in picture.sample(region, out).chunks(3) {
                 let outside = pixel == [PIXEL_SCALE.zero; 3] && region.share_in(picture.bounds()) < 0.999;
                 prop_assert!(outside || pixel[0] >= 253 && pixel[1] <= 1 && pixel[2] <= 1, "{pixel:?}");

@@ -1,12 +1,13 @@
 //! One camera's frames in, its reports out: detection, tracking and embedding.
 
 use super::cores::Cores;
+use super::search::Search;
 use super::thumbnails::Thumbnails;
 use super::{Clock, News, Report, View};
-use crate::domain::{CameraId, Detection, DownReason, Timestamp, UNIT};
+use crate::domain::{Appearance, CameraId, DownReason, Rect, Timestamp, UNIT};
 use crate::ingest::{Failure, Input, Shot, Stop};
 use crate::track::{Step, Tracker};
-use crate::vision::{Detector, Embedder, MotionGate, Picture};
+use crate::vision::{Detector, Embedder, Picture};
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Select, Sender, TryRecvError};
 use std::sync::Arc;
@@ -27,7 +28,7 @@ pub struct Analyst<'a> {
     shared: &'a Shared,
     view: &'a View,
     tracker: Tracker,
-    gate: MotionGate,
+    search: Search,
     thumbnails: Thumbnails,
     /// Of the last frame.
     time: Timestamp,
@@ -38,8 +39,8 @@ pub struct Analyst<'a> {
 
 impl<'a> Analyst<'a> {
     pub fn new(camera: CameraId, start: Timestamp, shared: &'a Shared, view: &'a View, tracker: Tracker) -> Self {
-        let (gate, thumbnails, unsent) = Default::default();
-        Self { camera, shared, view, tracker, gate, thumbnails, time: start, frame: None, unsent }
+        let (search, thumbnails, unsent) = Default::default();
+        Self { camera, shared, view, tracker, search, thumbnails, time: start, frame: None, unsent }
     }
 
     /// Returns the tracker, with every track ended.
@@ -89,7 +90,7 @@ impl<'a> Analyst<'a> {
         self.time = self.shared.live_clock.map_or(self.time, |clock| clock.now());
         let step = self.tracker.finish();
         self.tell(step);
-        (self.frame, self.gate, self.thumbnails) = Default::default();
+        (self.frame, self.search, self.thumbnails) = Default::default();
         *self.view.latest.lock() = None;
         self.view.analysis.lock().boxes.clear();
         self.unsent.push(News::Down(failure));
@@ -115,18 +116,15 @@ impl<'a> Analyst<'a> {
     }
 
     fn analyse(&mut self, picture: Picture) -> Result<Step> {
-        if self.tracker.is_idle() && !self.gate.is_worth_searching(self.time, picture) {
-            return Ok(Step::default());
-        }
-        let (bounds, began) = (picture.bounds(), Instant::now());
-        let found = self.shared.detector.detect(picture)?.into_iter();
-        let found = found.map(|found| Detection { rect: found.rect.mapped(bounds, UNIT), ..found });
-        let found: Vec<_> = found.filter(|found| !self.view.ignore.hides(found.rect)).collect();
+        let began = Instant::now();
+        let found = self.search.run(self.time, picture, &self.view.ignore, &self.tracker, &self.shared.detector)?;
+        let Some(found) = found else { return Ok(Step::default()) };
         let (detected, mut crops) = (Instant::now(), 0);
         let step = self.tracker.step(self.time, picture.size(), &found, |people| {
             crops = people.len() as u64;
-            self.shared.embedder.describe(people.iter().map(|person| (picture, person.mapped(UNIT, bounds))))
+            describe(&self.shared.embedder, picture, people)
         })?;
+        self.search.learn(self.time, &step, &self.tracker);
         let mut analysis = self.view.analysis.lock();
         analysis.searched += 1;
         analysis.crops += crops;
@@ -138,4 +136,15 @@ impl<'a> Analyst<'a> {
         }
         Ok(step)
     }
+}
+
+/// `people` are in fractions of the picture.
+fn describe(embedder: &Embedder, picture: Picture, people: &[Rect]) -> Result<Vec<Appearance>> {
+    let mut appearances =
+        embedder.describe(people.iter().map(|person| (picture, person.mapped(UNIT, picture.bounds()))))?;
+    // Grey clothes in a coloured scene are a colour, and so are coloured clothes in a grey one.
+    if !people.is_empty() && picture.is_grey(UNIT) {
+        appearances.iter_mut().zip(people).for_each(|(appearance, &person)| appearance.grey = picture.is_grey(person));
+    }
+    Ok(appearances)
 }

@@ -1,27 +1,84 @@
 //! Shares the cores among the cameras.
 
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crate::ingest::Gauge;
+use anyhow::{Context, Result};
+use crossbeam_channel::{Sender, bounded};
+use std::collections::VecDeque;
 
-/// Holds a token for each busy core. Waiting to add one is first come, first served, so no camera starves.
-pub struct Cores(Sender<()>, Receiver<()>);
+/// A core is handed straight to whoever has waited longest, so a camera that always has a frame ready starves no other.
+pub struct Cores(Gauge<Queue>);
+
+#[derive(Default)]
+struct Queue {
+    free: usize,
+    /// Each waits for its channel to close.
+    waiting: VecDeque<Sender<()>>,
+}
 
 /// The use of one core, until it is dropped.
 pub struct Turn<'a>(&'a Cores);
 
 impl Cores {
     pub fn new(count: usize) -> Self {
-        let (take, give_back) = bounded(count);
-        Self(take, give_back)
+        let cores = Self(Gauge::default());
+        cores.0.lock().free = count;
+        cores
     }
 
     pub fn wait_for_turn(&self) -> Turn<'_> {
-        self.0.send(()).expect("it holds both ends");
+        let mut queue = self.0.lock();
+        if queue.free > 0 {
+            queue.free -= 1;
+        } else {
+            let (waker, woken) = bounded(1);
+            queue.waiting.push_back(waker);
+            drop(queue);
+            let _ = woken.recv();
+        }
         Turn(self)
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let _ = self.0.1.recv();
+        let mut queue = self.0.0.lock();
+        if queue.waiting.pop_front().is_none() {
+            queue.free += 1;
+        }
+    }
+}
+
+/// The CPU time that a process has used. `process` is its id, or `self`.
+pub fn cpu_seconds(process: &str) -> Result<f64> {
+    const TICKS_A_SECOND: f64 = 100.0;
+    let status = std::fs::read_to_string(format!("/proc/{process}/stat")).context("cannot read /proc")?;
+    let after_name = status.rsplit(')').next().unwrap_or_default();
+    let user_and_system = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>);
+    Ok(user_and_system.sum::<Result<f64, _>>()? / TICKS_A_SECOND)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_camera_that_asks_again_at_once_goes_to_the_back() {
+        let (cores, order) = (&Cores::new(1), &Gauge::<Vec<usize>>::default());
+        std::thread::scope(|scope| {
+            let first = cores.wait_for_turn();
+            for camera in 1..=3 {
+                scope.spawn(move || {
+                    let _turn = cores.wait_for_turn();
+                    order.lock().push(camera);
+                });
+                while cores.0.lock().waiting.len() < camera {
+                    std::thread::yield_now();
+                }
+            }
+            drop(first);
+            let _again = cores.wait_for_turn();
+            order.lock().push(0);
+        });
+        assert_eq!(*order.lock(), [1, 2, 3, 0]);
     }
 }

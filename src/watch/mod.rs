@@ -5,17 +5,21 @@
 mod analyst;
 mod clock;
 mod cores;
+mod looks;
 mod report;
+mod search;
 mod thumbnails;
 mod view;
 
 pub use clock::Clock;
+pub use cores::cpu_seconds;
 pub use report::{News, Report};
+pub use search::TYPICAL_LOOK;
 pub use view::{Analysis, LATENCY_BOUNDS, Latency, View, Views};
 
 use crate::config::{Camera, Source};
 use crate::domain::{CameraId, Timestamp};
-use crate::ingest::{Feed, Gauge, KeepGoing, Pace, Stop};
+use crate::ingest::{Feed, Gauge, KeepGoing, Pace, Patience, Stop};
 use crate::track::Tracker;
 use crate::vision::{Detector, Embedder};
 use analyst::{Analyst, Shared};
@@ -88,7 +92,7 @@ impl Watch {
     fn play(&self, cameras: Vec<(CameraId, Camera)>, now: Timestamp, merged: Sender<Report>) -> Result<()> {
         let stated = |camera: &Camera| match camera.source {
             Source::File { start_time, .. } => start_time.map(|time| Timestamp(time.as_microsecond())),
-            Source::Rtsp { .. } => None,
+            Source::Rtsp(_) => None,
         };
         let earliest = cameras.iter().filter_map(|(_, camera)| stated(camera)).min().unwrap_or(now);
         let mut files = Vec::new();
@@ -139,7 +143,7 @@ impl Watch {
                 Some((now, waiting)) => Pace::Live { now, waiting: waiting.clone() },
                 None => Pace::Recorded { start },
             };
-            Feed::new(&camera, pace, queue, &reader_stop, &reader_view.intake).run();
+            Feed::new(&camera, pace, queue, &reader_stop, &reader_view.intake).run(Patience::default());
             drop(reading);
         })?;
         let (before, shared, analyst_view) = (crew.analysts.remove(&id), self.shared.clone(), view.clone());

@@ -57,14 +57,7 @@ impl Folder {
             "{source} ! identity eos-after={limit} ! {elements} ! filesink location={path:?}"
         ))
         .unwrap();
-        pipeline.set_state(gstreamer::State::Playing).unwrap();
-        let ending = pipeline
-            .bus()
-            .unwrap()
-            .timed_pop_filtered(None, &[gstreamer::MessageType::Eos, gstreamer::MessageType::Error])
-            .unwrap();
-        pipeline.set_state(gstreamer::State::Null).unwrap();
-        assert_eq!(ending.type_(), gstreamer::MessageType::Eos, "{ending:?}");
+        play_out(&pipeline);
     }
 
     /// The footage's first frame.
@@ -94,6 +87,14 @@ impl Folder {
     pub fn start_command(&self, command: &mut Command) -> Running {
         Running::start(command.stderr(std::fs::File::create(self.path("log")).unwrap()))
     }
+}
+
+pub fn play_out(pipeline: &gstreamer::Element) {
+    pipeline.set_state(gstreamer::State::Playing).unwrap();
+    let endings = [gstreamer::MessageType::Eos, gstreamer::MessageType::Error];
+    let ending = pipeline.bus().unwrap().timed_pop_filtered(None, &endings).unwrap();
+    pipeline.set_state(gstreamer::State::Null).unwrap();
+    assert_eq!(ending.type_(), gstreamer::MessageType::Eos, "{ending:?}");
 }
 
 fn time(event: &Value, field: &str) -> jiff::Timestamp {

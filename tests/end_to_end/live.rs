@@ -7,7 +7,7 @@ use crate::support::server::Server;
 
 const PATTERN: &str = "videotestsrc is-live=true ! video/x-raw,format=I420,width=320,height=240,framerate=10/1";
 
-fn pattern_camera() -> String {
+pub fn pattern_camera() -> String {
     format!("{PATTERN} ! {H264} ! rtph264pay name=pay0 config-interval=-1")
 }
 

@@ -3,11 +3,16 @@
 use gstreamer::{Structure, glib};
 use gstreamer_rtsp_server::prelude::*;
 use gstreamer_rtsp_server::{RTSPAuth, RTSPFilterResult, RTSPMediaFactory, RTSPServer, RTSPToken};
+use std::path::Path;
 
 pub struct Server {
     server: RTSPServer,
     source: glib::Source,
     main_loop: glib::MainLoop,
+}
+
+fn viewer() -> RTSPToken {
+    RTSPToken::builder().field("media.factory.role", "viewer").build()
 }
 
 impl Server {
@@ -18,7 +23,7 @@ impl Server {
         server.set_address("127.0.0.1");
         server.set_service(&port.to_string());
         if let Some((user, password)) = login {
-            let (auth, viewer) = (RTSPAuth::new(), RTSPToken::builder().field("media.factory.role", "viewer").build());
+            let (auth, viewer) = (RTSPAuth::new(), viewer());
             auth.set_supported_methods(gstreamer_rtsp_server::gst_rtsp::RTSPAuthMethod::Digest);
             auth.add_digest(user, password, &viewer);
             server.set_auth(Some(&auth));
@@ -38,6 +43,15 @@ impl Server {
         let running = main_loop.clone();
         std::thread::spawn(move || running.run());
         Self { server, source, main_loop }
+    }
+
+    /// For a server with no login.
+    #[allow(dead_code, reason = "the demo has no TLS")]
+    pub fn use_tls(&self, certificate: &Path, key: &Path) {
+        let auth = RTSPAuth::new();
+        auth.set_tls_certificate(Some(&gio::TlsCertificate::from_files(certificate, key).expect("they are PEM")));
+        auth.set_default_token(Some(&mut viewer()));
+        self.server.set_auth(Some(&auth));
     }
 
     pub fn port(&self) -> u16 {

@@ -1,5 +1,9 @@
-//! `reidd bench`: the speed of each network, on random weights and pixels.
+//! `reidd bench`: the speed of each network, on random weights and pixels, and the cameras that this machine can hold.
 
+mod capacity;
+
+use super::device::{DeviceChoice, load_detector, load_embedder};
+use crate::config::Models;
 use crate::kernels::Isa;
 use crate::nn::{Graph, Network, Quantised, detector, mudeep};
 use crate::vision::Detector;
@@ -22,8 +26,11 @@ enum Subject {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(default_values = ["detector", "embedder"])]
+    /// Time only these, and count no cameras
+    #[arg(conflicts_with_all = ["size", "rate", "people", "video"])]
     networks: Vec<Subject>,
+    #[command(flatten)]
+    cameras: capacity::Cameras,
     /// Time training too: a forward and a backward pass
     #[arg(long)]
     training: bool,
@@ -101,8 +108,22 @@ fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
     })
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
-    for &network in &arguments.networks {
+pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
+    if !arguments.networks.is_empty() {
+        return time_networks(&arguments.networks, arguments);
+    }
+    if arguments.cameras.video.is_none() {
+        time_networks(&[Subject::Detector, Subject::Embedder], arguments)?;
+    }
+    let (models, runtime) = (Models::default(), device.runtime()?);
+    let (detector, embedder) = (load_detector(&models, &runtime)?, load_embedder(&models, &runtime)?);
+    let capacity = capacity::measure(&arguments.cameras, detector, embedder, arguments.seconds)?;
+    let text = if arguments.json { serde_json::to_string(&capacity)? } else { capacity.to_string() };
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+fn time_networks(networks: &[Subject], arguments: &Arguments) -> Result<()> {
+    for &network in networks {
         let report = measure(network, arguments)?;
         let line = if arguments.json {
             serde_json::to_string(&report)?

@@ -1,0 +1,101 @@
+//! `reidd check --watch`: follows people for a while, and judges each camera by them.
+
+use super::tally::{GOOD_HEIGHT, Tally};
+use crate::config::{Camera, file_stem};
+use crate::domain::{CameraId, DownReason};
+use crate::vision::{Canvas, Detector, Embedder};
+use crate::watch::{Clock, News, Options, View, Watch};
+use anyhow::{Context, Result};
+use crossbeam_channel::RecvTimeoutError;
+use log::info;
+use std::fs::{DirBuilder, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+const SNAPSHOT_WIDTH: usize = 1280;
+const SNAPSHOT_QUALITY: u8 = 85;
+const LARGE_ENOUGH: [u8; 3] = [0, 230, 60];
+const TOO_SMALL: [u8; 3] = [255, 40, 40];
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+struct Findings {
+    tally: Tally,
+    /// The picture with the most people so far, and their number.
+    snapshot: Option<(usize, Canvas)>,
+    /// The last reason why its frames stopped early.
+    lost: Option<String>,
+    file_ended: bool,
+}
+
+impl Findings {
+    fn consider(&mut self, view: &View, frame_height: usize) {
+        let people = view.analysis().boxes;
+        if self.snapshot.as_ref().is_none_or(|(most, _)| people.len() > *most)
+            && let Some(mut canvas) = view.still(SNAPSHOT_WIDTH)
+        {
+            for &(_, person) in &people {
+                canvas.outline(
+                    person,
+                    if person.h * frame_height as f32 >= GOOD_HEIGHT { LARGE_ENOUGH } else { TOO_SMALL },
+                );
+            }
+            self.snapshot = Some((people.len(), canvas));
+        }
+    }
+}
+
+pub fn run(cameras: &[&Camera], detector: Detector, embedder: Embedder, length: Duration, folder: &Path) -> Result<()> {
+    let unwritable = || format!("cannot write to {}; name another folder with --snapshots", folder.display());
+    // The snapshots show people.
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(unwritable)?;
+    let (interrupted, options) =
+        (crate::cli::stop_flag()?, Options { clock: Clock::start(), recorded: false, thumbnails: true });
+    let numbered = (0..).map(CameraId).zip(cameras.iter().copied().cloned()).collect();
+    let (watch, reports) = Watch::start(detector, Arc::new(embedder), options, numbered)?;
+    info!("watching for {} seconds, or until Ctrl-C; walk past each camera", length.as_secs());
+
+    let (mut findings, began) = (Vec::from_iter(cameras.iter().map(|_| Findings::default())), Instant::now());
+    loop {
+        if began.elapsed() > length
+            || interrupted.load(Ordering::Relaxed)
+            || findings.iter().all(|found| found.file_ended)
+        {
+            watch.stop();
+        }
+        let report = match reports.recv_timeout(POLL) {
+            Ok(report) => report,
+            Err(RecvTimeoutError::Timeout) => continue,
+            Err(RecvTimeoutError::Disconnected) => break,
+        };
+        let found = &mut findings[report.camera.0];
+        match report.news {
+            News::Tracks { size: [height, _], step, thumbnails, .. } => {
+                found.tally.add(height, &step, &thumbnails);
+                watch.views().get(report.camera).into_iter().for_each(|view| found.consider(&view, height));
+            }
+            News::Down(failure) if failure.reason == DownReason::Stopped => {}
+            News::Down(_) if cameras[report.camera.0].source.is_file() => found.file_ended = true,
+            News::Down(failure) => found.lost = Some(failure.detail),
+            News::Broken(error) => return Err(error),
+            News::Up => {}
+        }
+    }
+
+    let mut out = std::io::stdout();
+    for (camera, found) in cameras.iter().zip(findings) {
+        writeln!(out, "{}: {}", super::title(camera), found.tally.verdict())?;
+        found.lost.map_or(Ok(()), |detail| writeln!(out, "  it went down meanwhile: {detail}"))?;
+        if let Some((_, canvas)) = found.snapshot {
+            let (path, jpeg) = (folder.join(file_stem(&camera.name) + ".jpg"), canvas.jpeg(SNAPSHOT_QUALITY)?);
+            let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path);
+            file.and_then(|mut file| file.write_all(&jpeg)).with_context(unwritable)?;
+            writeln!(out, "  snapshot: {}", path.display())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! Streams that go wrong after they have started.
+
+use super::camera::{Fate, Script, ScriptedCamera};
+use super::{H264, cameras, connect, open};
+use crossbeam_channel::Receiver;
+use reidd::domain::{CameraId, DownReason};
+use reidd::ingest::{Patience, Session, Stop};
+use reidd::nn::Runtime;
+use reidd::vision::{Detector, Embedder};
+use reidd::watch::{Clock, News, Options, Report, Watch};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const WAIT: Duration = Duration::from_secs(60);
+
+fn fated(fate: fn(usize) -> Fate) -> ScriptedCamera {
+    ScriptedCamera::start(Script { fate, ..Script::playing(&H264) })
+}
+
+fn numbered(config: &str) -> Vec<(CameraId, reidd::config::Camera)> {
+    cameras(config).into_iter().map(|camera| (CameraId(camera.name.parse().unwrap()), camera)).collect()
+}
+
+/// The cameras' names are their ids.
+fn watch(config: &str, clock: Clock) -> (Watch, Receiver<Report>) {
+    let detector = Detector::new(&Detector::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
+    let embedder = Embedder::new(&Embedder::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
+    Watch::start(detector, Arc::new(embedder), Options { clock, recorded: false, thumbnails: false }, numbered(config))
+        .unwrap()
+}
+
+#[test]
+fn a_trickle_of_frames_is_a_stall() {
+    let camera = fated(|frame| if frame % 10 == 0 { Fate::Sent } else { Fate::Withheld });
+    let patience = Patience { stall: Duration::from_secs(2), ..Patience::default() };
+    let mut session = Session::open(&cameras(&camera.config("cam"))[0].source, true, patience).unwrap();
+    let failure = (0..12).find_map(|_| session.next_frame(&Stop::never()).err());
+    assert_eq!(failure.unwrap().reason, DownReason::Stalled);
+}
+
+#[test]
+fn a_first_key_frame_after_twenty_seconds_is_waited_for() {
+    let camera = fated(|frame| if frame < 200 && frame % 10 == 0 { Fate::Withheld } else { Fate::Sent });
+    let began = Instant::now();
+    assert_eq!(connect(&camera.config("cam")), Ok("H.264".to_owned()));
+    assert!(began.elapsed() > Duration::from_secs(19) && camera.requests("PLAY").len() == 1);
+}
+
+#[test]
+fn no_damaged_frame_comes_out_after_lost_packets() {
+    let pictures = |camera: ScriptedCamera, count| {
+        let mut session = open(&camera.config("cam")).unwrap();
+        Vec::from_iter((0..count).map(|_| {
+            let frame = session.next_frame(&Stop::never()).unwrap();
+            frame.picture().sample(frame.picture().bounds(), [60, 80])
+        }))
+    };
+    let clean = pictures(fated(|_| Fate::Sent), 20);
+    let lossy = pictures(fated(|frame| if frame == 4 || frame == 20 { Fate::Holed } else { Fate::Sent }), 18);
+    let shown: Vec<_> = lossy.iter().map(|picture| clean.iter().position(|clean| clean == picture)).collect();
+    assert!(shown.iter().all(Option::is_some) && !shown.contains(&Some(5)) && shown.contains(&Some(12)), "{shown:?}");
+}
+
+#[test]
+fn times_follow_the_host_when_the_cameras_clock_jumps_by_hours() {
+    let camera = fated(|frame| match frame {
+        10 => Fate::Shifted(3 * 3600),
+        25 => Fate::Shifted(-5 * 3600),
+        _ => Fate::Sent,
+    });
+    let clock = Clock::start();
+    let ((_watch, reports), mut last) = (watch(&camera.config("0"), clock), clock.now());
+    loop {
+        let Report { time, news, .. } = reports.recv_timeout(WAIT).unwrap();
+        assert!(
+            time >= last && (0.0..20.0).contains(&clock.now().seconds_since(time)) && !matches!(news, News::Down(_)),
+            "{news:?}"
+        );
+        last = time;
+        if matches!(news, News::Tracks { frame: 50.., .. }) {
+            break;
+        }
+    }
+}
+
+#[test]
+fn an_unplugged_camera_holds_up_neither_a_reload_nor_a_stop() {
+    let (healthy, unplugged) =
+        (fated(|_| Fate::Sent), fated(|frame| if frame < 5 { Fate::Sent } else { Fate::Unplugged }));
+    let config = healthy.config("7") + &unplugged.config("3");
+    let (watch, reports) = watch(&config, Clock::start());
+    let changes = || {
+        std::iter::from_fn(|| reports.recv_timeout(WAIT).ok()).filter_map(|report| match report.news {
+            News::Up => Some((report.camera.0, None)),
+            News::Down(failure) => Some((report.camera.0, Some(failure.reason))),
+            _ => None,
+        })
+    };
+    assert_eq!(changes().take(2).filter(|(_, down)| down.is_none()).count(), 2);
+    std::thread::sleep(Duration::from_secs(1));
+
+    let began = Instant::now();
+    watch
+        .apply(numbered(&(config.replace("\"7\"", "\"7\"\nlabel = \"new\"") + "ignore = [[0, 0], [1, 0], [1, 1]]")))
+        .unwrap();
+    assert_eq!(changes().next(), Some((3, Some(DownReason::Stopped))));
+    assert!(began.elapsed() < Duration::from_secs(3));
+    assert_eq!(changes().next(), Some((3, None)));
+    std::thread::sleep(Duration::from_secs(1));
+
+    let snapshot =
+        image::load_from_memory(&watch.views().get(CameraId(3)).unwrap().snapshot(80).unwrap()).unwrap().into_rgb8();
+    let is_blank = |x, y| snapshot.get_pixel(x, y).0.iter().all(|level| level.abs_diff(64) < 8);
+    assert!(snapshot.dimensions() == (80, 60) && is_blank(70, 8) && !is_blank(4, 30) && watch.views().is_progressing());
+
+    let began = Instant::now();
+    drop(watch);
+    assert_eq!(changes().filter(|(_, down)| *down == Some(DownReason::Stopped)).count(), 2);
+    assert!(began.elapsed() < Duration::from_secs(3) && healthy.requests("PLAY").len() == 1);
+}

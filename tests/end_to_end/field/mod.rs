@@ -1,0 +1,41 @@
+//! What real cameras, networks and sites do.
+
+mod camera;
+mod commissioning;
+mod decoding;
+mod faults;
+mod film;
+mod handshakes;
+mod reconnects;
+mod scenes;
+mod servers;
+
+use camera::Clip;
+use reidd::config::{Camera, Config};
+use reidd::ingest::{Failure, Patience, Session, Stop};
+use std::path::Path;
+use std::sync::LazyLock;
+
+const PATTERN: &str =
+    "videotestsrc num-buffers=20 horizontal-speed=3 ! video/x-raw,format=I420,width=160,height=120,framerate=10/1";
+
+/// Two runs of ten frames, each frame in several slices and packets.
+static H264: LazyLock<Clip> = LazyLock::new(|| {
+    let encoder = "x264enc speed-preset=ultrafast tune=zerolatency key-int-max=10 threads=1 option-string=slices=3";
+    Clip::film(&format!("{PATTERN} ! {encoder} ! rtph264pay config-interval=-1 mtu=500"))
+});
+
+fn cameras(config: &str) -> Vec<Camera> {
+    Config::parse(config, Path::new("cams.toml")).unwrap().cameras
+}
+
+fn open(config: &str) -> Result<Session, Failure> {
+    Session::open(&cameras(config)[0].source, true, Patience::default())
+}
+
+/// The codec, once a frame has come.
+fn connect(config: &str) -> Result<String, Failure> {
+    let mut session = open(config)?;
+    session.next_frame(&Stop::never())?;
+    Ok(session.codec())
+}
