@@ -1,7 +1,7 @@
 //! Decides when and where to run the detector: on the tracks when they are due, and on whatever else has moved.
 //!
-//! Each place is scaled so that its person has the height that the detector is best at. So a person costs the same
-//! whether near or far, and an empty part of the picture costs nothing.
+//! Each place is scaled by the height of its person. So a person costs much the same whether near or
+//! far, and an empty part of the picture costs nothing.
 
 use super::looks::{Look, distinct, merged, total_cost};
 use crate::domain::{Detection, Rect, Timestamp, TrackKey, UNIT};
@@ -10,18 +10,23 @@ use crate::vision::{Detector, Mask, Movement, Picture};
 use anyhow::Result;
 use std::collections::{BTreeMap, VecDeque};
 
-/// The height at which the network is shown a person, and the least at which it finds most of them.
-const GOOD_HEIGHT: f32 = 64.0;
+/// The network is shown a person at this share of their height, within these heights in its pixels. More of a small
+/// person adds nothing, but near people overlap and leave the frame, and are told apart better in more detail.
+const USUAL_SCALE: f32 = 0.7;
+const SHOWN_HEIGHTS: [f32; 2] = [48.0, 88.0];
+/// The least height at which it finds most people.
 const LEAST_HEIGHT: f32 = 32.0;
 const MOST_SCALE: f32 = 1.0;
 /// The `[height, width]` in the network's pixels that one walking person takes, over the benchmark scenes.
 pub const TYPICAL_LOOK: [f32; 2] = [112.0, 96.0];
 /// What is shown around a person, in their heights.
 const MARGIN: f32 = 0.2;
+/// Motion this near somebody, in their heights, is their own.
+const SWAY: f32 = 0.1;
 /// Seconds between searches that take nothing for granted: they look among the tracks and in restless places too.
 const THOROUGH_SECONDS: f32 = 1.5;
-/// Frames come when they come, so one this many seconds early will do.
-const EARLY: f32 = 0.12;
+/// A search is due at the last frame before its time, and frames come about this many seconds apart.
+const EARLY: f32 = 0.22;
 /// The least score of somebody worth a second look, and of a box that the tracker might use.
 const LIKELY: f32 = 0.35;
 const LEAST_SCORE: f32 = 0.1;
@@ -48,7 +53,8 @@ fn grown(rect: Rect, by: f32) -> Rect {
 fn look_at(place: Rect, height: f32, picture: Rect) -> Look {
     let height = height.max(LEAST_HEIGHT / MOST_SCALE);
     let place = Rect::around(place.centre(), place.w.max(0.5 * height), place.h.max(height));
-    Look { region: grown(place, MARGIN * height).intersection(picture), scale: (GOOD_HEIGHT / height).min(MOST_SCALE) }
+    let shown = (USUAL_SCALE * height).clamp(SHOWN_HEIGHTS[0], SHOWN_HEIGHTS[1]);
+    Look { region: grown(place, MARGIN * height).intersection(picture), scale: (shown / height).min(MOST_SCALE) }
 }
 
 impl Search {
@@ -86,18 +92,20 @@ impl Search {
         let is_due = |last: Option<Timestamp>, wait| last.is_none_or(|last| now.seconds_since(last) + EARLY >= wait);
         let (need, bounds, thorough) =
             (tracker.need(), whole.region, is_due(self.searched_thoroughly, THOROUGH_SECONDS));
+        let around = |rect: &Rect| {
+            let rect = rect.mapped(UNIT, bounds);
+            grown(rect, SWAY * rect.h).mapped(bounds, UNIT)
+        };
         // Things that have never moved explain no motion: it may be their first.
-        let mut explained = Vec::new();
-        if !thorough && !tracker.is_idle() {
-            explained.extend(need.regions.iter().chain(self.known.values()).map(|rect| {
-                let rect = rect.mapped(UNIT, bounds);
-                grown(rect, 0.1 * rect.h).mapped(bounds, UNIT)
-            }));
-        }
-        let patches = self.movement.patches(&explained, thorough);
-        if patches.is_empty() && (tracker.is_idle() || !is_due(self.searched, need.seconds)) {
+        let explains = !thorough && !tracker.is_idle();
+        let mut explained: Vec<_> = self.known.values().filter(|_| explains).map(around).collect();
+        // Somebody who sets off cannot wait for the time that suited them standing.
+        let tracks_due = !tracker.is_idle() && is_due(self.searched, need.seconds);
+        if !tracks_due && self.movement.patches(&explained, thorough).is_empty() {
             return None;
         }
+        explained.extend(need.regions.iter().filter(|_| explains).map(around));
+        let patches = self.movement.patches(&explained, thorough);
         if thorough {
             self.searched_thoroughly = Some(now);
         }
@@ -107,8 +115,8 @@ impl Search {
             self.small_height().map_or(whole.scale, |height| (LEAST_HEIGHT / (height * bounds.h)).min(whole.scale));
         let mut moved = merged(patches.iter().map(|patch| {
             let patch = patch.mapped(UNIT, bounds);
-            let height = patch.h.min(GOOD_HEIGHT / usual_scale);
-            look_at(patch, height, bounds)
+            let look = look_at(patch, patch.h, bounds);
+            Look { scale: look.scale.max(usual_scale), ..look }
         }));
         // Rain, or a hedge in the wind.
         if total_cost(&moved) > whole.cost() {

@@ -30,14 +30,15 @@ fn feed(config: &str, patience: Patience, intake: &Gauge<Intake>, enough: impl F
     });
 }
 
-/// `REIDD_RECONNECTS=1000` makes it longer.
+/// `REIDD_RECONNECTS=1000 MALLOC_ARENA_MAX=1` makes it longer.
 #[test]
 fn threads_descriptors_and_memory_stay_flat() {
-    // It counts what the whole process holds, so it needs one to itself.
+    // It counts what the whole process holds, so it needs one to itself. glibc's many heaps would hide a leak, since
+    // each grows to its own peak over hundreds of reconnects.
     let Ok(count) = std::env::var("REIDD_RECONNECTS").map(|count| count.parse::<u64>().unwrap()) else {
         let alone = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", NAME])
-            .env("REIDD_RECONNECTS", "160")
+            .envs([("REIDD_RECONNECTS", "80"), ("MALLOC_ARENA_MAX", "1")])
             .output();
         let said = String::from_utf8(alone.unwrap().stdout).unwrap();
         return assert!(said.contains("ok. 1 passed"), "{said}");
@@ -83,6 +84,6 @@ fn threads_descriptors_and_memory_stay_flat() {
     println!("the healthy camera: {decoded} frames in the time of {sent:.0}, {reconnects} reconnects");
     // The allocator's pools fill at first, and GLib keeps a few idle threads for a while.
     let [_, _, before, _, after] = rounds;
-    assert!(after[0] <= before[0] + 6 && after[1] <= before[1] + 2 && after[2] < before[2] + 8192);
+    assert!(after[0] <= before[0] + 6 && after[1] <= before[1] + 2 && after[2] < before[2] + 4096);
     assert!(reconnects == 0 && decoded as f64 > sent - 30.0);
 }
