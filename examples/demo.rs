@@ -6,6 +6,7 @@ mod support;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use std::io::IsTerminal;
 use std::process::Command;
 use std::time::Instant;
 use support::footage;
@@ -27,12 +28,20 @@ fn main() -> Result<()> {
     let mut running =
         Running::start(Command::new(reidd).args(["--cameras", "cams.toml", "--state", "state"]).current_dir(&folder));
     let start = Instant::now();
+    running.until(|_| true);
+    let [url, token] = ["url", "token"].map(|name| std::fs::read_to_string(folder.path().join("state").join(name)));
+    println!("\nWatch it in the console: {}#token={}\n", url?.trim(), token?.trim());
     running.until(|event| {
         if let Some(story) = tell(event) {
             println!("{:5.1} s  {story}", start.elapsed().as_secs_f32());
         }
         event["type"] == "camera.down"
     });
+    drop(server);
+    if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+        println!("\nThe footage has ended. The console stays open until you press Enter.");
+        std::io::stdin().read_line(&mut String::new())?;
+    }
     ensure!(running.stop().success(), "reidd failed");
 
     let count = |kind: &str| running.events.iter().filter(|event| event["type"] == kind).count();

@@ -1,0 +1,15 @@
+//! The API, the metrics and the console.
+
+mod cameras;
+mod console;
+mod events;
+mod forms;
+mod gate;
+mod metrics;
+mod operations;
+mod people;
+mod problem;
+mod server;
+mod tokens;
+
+pub use server::{Server, serve};
