@@ -9,6 +9,7 @@ pub mod daemon;
 pub mod data;
 pub mod domain;
 pub mod eval;
+pub mod http;
 pub mod ingest;
 pub mod kernels;
 pub mod link;

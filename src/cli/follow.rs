@@ -3,7 +3,7 @@
 use super::device::{DeviceChoice, load_detector, load_embedder};
 use super::photos::photo_reader;
 use super::state::default_state;
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, Listen};
 use crate::daemon::signals::Signals;
 use crate::daemon::{Cameras, Daemon};
 use crate::nn::Runtime;
@@ -36,6 +36,9 @@ struct Outputs {
     /// Write each camera's tracks to DIR/CAMERA.txt in MOTChallenge form, on exit
     #[arg(long, value_name = "DIR")]
     mot_out: Option<PathBuf>,
+    /// Serve the API and the console here, or "off" [default, unless every camera is a file: 127.0.0.1:7343]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Listen>,
 }
 
 #[derive(clap::Args)]
@@ -100,7 +103,9 @@ impl Outputs {
             settings: Settings::from(&config),
             resumes: Some(resumes),
         };
-        Ok(Daemon { site: Site::open(store, setup)?, config, signals, events, recorded, has_other_output })
+        let site = Site::open(store, setup)?;
+        let server = crate::http::serve(&site, &config.http, self.listen, !recorded)?;
+        Ok(Daemon { site, config, signals, events, server, recorded, has_other_output })
     }
 }
 
@@ -118,7 +123,7 @@ pub fn run(Arguments { cameras, outputs }: Arguments, device: DeviceChoice) -> R
     let (signals, runtime) = (listen(&config)?, device.runtime()?);
     let networks = (load_detector(&config.models, &runtime)?, Arc::new(load_embedder(&config.models, &runtime)?));
     let daemon = outputs.daemon(config, runtime, networks.1.clone(), signals, false)?;
-    let thumbnails = daemon.site.folder().is_some();
+    let thumbnails = daemon.site.folder().is_some() || daemon.server.is_some();
     let mut cameras = Cameras::start(&daemon.site, (config_file, &daemon.config), networks, thumbnails)?;
     daemon.run(&mut cameras).and(cameras.finish())
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod camera;
+mod http;
 mod models;
 mod privacy;
 mod sink;
@@ -12,6 +13,7 @@ mod walk;
 
 pub use address::{RtspAddress, Secret};
 pub use camera::{Camera, Rtsp, Source, Transport, Trust, file_stem};
+pub use http::{Http, Listen};
 pub use models::Models;
 pub use privacy::Privacy;
 pub use sink::{Endpoint, Filter, Format, SigningKey, Sink, SinkKind};
@@ -33,6 +35,7 @@ pub struct Config {
     pub names: Vec<(String, Option<String>)>,
     pub walks: Vec<Walk>,
     pub sinks: Vec<Sink>,
+    pub http: Http,
     pub privacy: Privacy,
     pub models: Models,
 }
@@ -54,7 +57,7 @@ impl Config {
 
     fn parse_as(text: &str, path: &Path, opens_cameras: bool) -> Result<Self, ConfigError> {
         let document = Document::parse(text, path)?;
-        let top = document.top(&["camera", "walk", "models", "sink", "privacy"])?;
+        let top = document.top(&["camera", "walk", "models", "sink", "privacy", "http"])?;
         let (mut cameras, mut names) = (Vec::new(), Vec::<(String, _)>::new());
         for table in top.tables("camera", camera::KEYS)? {
             cameras.extend(opens_cameras.then(|| camera::camera(&table)).transpose()?);
@@ -75,6 +78,7 @@ impl Config {
         Ok(Self {
             walks: walks.iter().map(|table| walk::walk(table, &known)).collect::<Result<_, _>>()?,
             sinks: sink::sinks(&top, &known)?,
+            http: http::http(&top)?,
             privacy: top
                 .table("privacy", privacy::KEYS)?
                 .as_ref()
@@ -93,7 +97,9 @@ impl Config {
 
     /// Logs and returns what a reload cannot change of the `running` configuration, if this one would.
     pub fn restart_needed(&self, running: &Self) -> Option<String> {
-        let section = (self.models != running.models).then_some("[models]")?;
+        let serving = |Http { listen, tls }: &Http| (*listen, tls.is_some());
+        let section = (self.models != running.models).then_some("[models]");
+        let section = section.or((serving(&self.http) != serving(&running.http)).then_some("[http]"))?;
         Some(format!("{section} has changed, which takes a restart")).inspect(|problem| log::warn!("{problem}"))
     }
 }

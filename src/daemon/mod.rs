@@ -7,6 +7,7 @@ pub mod signals;
 pub use cameras::Cameras;
 
 use crate::config::Config;
+use crate::http::Server;
 use crate::sink::Sinks;
 use crate::site::{Outlook, Site};
 use anyhow::Result;
@@ -41,6 +42,7 @@ pub struct Daemon {
     pub config: Config,
     pub signals: Signals,
     pub events: File,
+    pub server: Option<Server>,
     /// The source is files: they end, and every output is waited for.
     pub recorded: bool,
     /// Something besides standard output takes the results.
@@ -54,7 +56,7 @@ fn camera_names(site: &Site) -> Vec<String> {
 impl Daemon {
     /// Runs until the source ends or a signal stops it.
     pub fn run(self, source: &mut impl Source) -> Result<()> {
-        let Self { site, mut config, signals, events, recorded, has_other_output } = self;
+        let Self { site, mut config, signals, events, server, recorded, has_other_output } = self;
         site.serve_commands()?;
         let (printer, mut names) = (Printer::start(&site, events)?, camera_names(&site));
         let sinks = Sinks::start(&config.sinks, site.id(), &names, Arc::new(site.clone()));
@@ -77,7 +79,9 @@ impl Daemon {
                         },
                         |new| {
                             info!("reloaded the configuration");
-                            let problem = new.restart_needed(&config);
+                            let problem = new
+                                .restart_needed(&config)
+                                .or(server.as_ref().and_then(|server| server.renew(&new.http)));
                             (config.sinks, sinks_changed) = (new.sinks, true);
                             problem
                         },
@@ -102,6 +106,7 @@ impl Daemon {
         let drain = recorded && worked.is_ok() && !signals.must_stop();
         let printed = printer.finish(drain);
         let delivered = sinks.finish(drain);
+        drop(server);
         worked.and(site.close()).and(delivered).and(if recorded { printed } else { Ok(()) })
     }
 }

@@ -72,12 +72,24 @@ fn cameras(Call { site, caller, .. }: Call) -> Result<Json<Vec<Camera>>> {
         let (reason, detail) = camera.down.map(|failure| (failure.reason, failure.detail)).unzip();
         let (height, width) = intake.size.map(<(_, _)>::from).unzip();
         let (codec, overloaded) = (intake.codec, intake.overloaded);
-        Camera { name: camera.name, label: camera.label, up: camera.up, reason, detail, codec, width, height, overloaded }
+        Camera {
+            name: camera.name,
+            label: camera.label,
+            up: camera.up,
+            reason,
+            detail,
+            codec,
+            width,
+            height,
+            overloaded,
+        }
     });
     Ok(Json(cameras.collect()))
 }
 
-fn snapshot(Call { site, caller, query: Snapshot { camera: name, width }, .. }: Call<Nothing, Snapshot>) -> Result<Jpeg> {
+fn snapshot(
+    Call { site, caller, query: Snapshot { camera: name, width }, .. }: Call<Nothing, Snapshot>,
+) -> Result<Jpeg> {
     require(&caller, &[Right::View])?;
     let camera = site.cameras().into_iter().find(|camera| camera.name == name);
     let camera = camera.ok_or_else(|| Refusal::NotFound(format!("there is no camera {name:?}")))?;
@@ -90,7 +102,11 @@ fn live(Call { site, caller, .. }: Call) -> Result<Json<Vec<InView>>> {
     require(&caller, &[Right::View])?;
     let mut boxes: HashMap<_, _> = site.live_boxes().into_iter().collect();
     let cameras = site.cameras().into_iter();
-    Ok(Json(cameras.map(|camera| InView { boxes: boxes.remove(&camera.id).unwrap_or_default(), camera: camera.name }).collect()))
+    Ok(Json(
+        cameras
+            .map(|camera| InView { boxes: boxes.remove(&camera.id).unwrap_or_default(), camera: camera.name })
+            .collect(),
+    ))
 }
 
 fn map(Call { site, caller, .. }: Call) -> Result<Json<SiteMap>> {

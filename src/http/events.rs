@@ -45,7 +45,8 @@ struct Start {
 pub fn add(operations: &mut Operations) {
     let mut parameters = operations.parameters::<Start>("query");
     parameters.push(json!({ "name": "Last-Event-ID", "in": "header", "schema": { "type": "integer", "minimum": 0 } }));
-    let data = json!({ "contentMediaType": "application/json", "contentSchema": operations.schemas.subschema_for::<Event>() });
+    let data =
+        json!({ "contentMediaType": "application/json", "contentSchema": operations.schemas.subschema_for::<Event>() });
     let operation = json!({
         "operationId": "events",
         "summary": "Events as they happen, each with its seq as its id",
@@ -55,7 +56,12 @@ pub fn add(operations: &mut Operations) {
             "content": { "text/event-stream": { "schema": { "type": "string" }, "x-data": data } },
         } },
     });
-    operations.add_described("GET", "/api/v1/events", operation, get(events).layer(Extension(Arc::new(Semaphore::new(MAX_STREAMS)))));
+    operations.add_described(
+        "GET",
+        "/api/v1/events",
+        operation,
+        get(events).layer(Extension(Arc::new(Semaphore::new(MAX_STREAMS)))),
+    );
 }
 
 /// Reads the log only when the client can take more, so a slow one costs no memory and misses nothing.
@@ -116,10 +122,12 @@ async fn events(
         let why = format!("this site's last seq is {end}, so {cursor} is from another site, or from before a restore");
         return Err(Problem::new(StatusCode::CONFLICT, why));
     }
-    let crowded = |_| Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("the limit is {MAX_STREAMS} streams at once"));
+    let crowded =
+        |_| Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("the limit is {MAX_STREAMS} streams at once"));
     let (token, _place) = (bearer(&headers).unwrap_or_default(), places.try_acquire_owned().map_err(crowded)?);
     let reader = Reader { site, token, cursor, types, spoke: Instant::now(), _place };
     let chunks = stream::unfold(reader, async |reader: Reader| blocking(move || reader.read()).await.ok());
-    let body = axum::body::Body::from_stream(stream::iter([resume_point(cursor)]).chain(chunks).map(Ok::<_, Infallible>));
+    let body =
+        axum::body::Body::from_stream(stream::iter([resume_point(cursor)]).chain(chunks).map(Ok::<_, Infallible>));
     Ok(([(header::CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")], body))
 }

@@ -50,8 +50,9 @@ pub trait Upload: Sized + Send + 'static {
 }
 
 pub async fn read<U: Upload>(body: Body) -> Result<U, Problem> {
-    let too_large =
-        || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} KiB", U::MAX_BYTES >> 10));
+    let too_large = || {
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} KiB", U::MAX_BYTES >> 10))
+    };
     if body.size_hint().lower() > U::MAX_BYTES as u64 {
         return Err(too_large());
     }
@@ -65,7 +66,8 @@ pub async fn read<U: Upload>(body: Body) -> Result<U, Problem> {
         }
         Ok(())
     };
-    let late = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {} seconds", UPLOAD_TIME.as_secs()));
+    let late =
+        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {} seconds", UPLOAD_TIME.as_secs()));
     tokio::time::timeout(UPLOAD_TIME, reading).await.map_err(late)??;
     U::parse(bytes)
 }
@@ -91,8 +93,12 @@ fn binary_content(types: &[&str]) -> Option<Value> {
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Upload for Json<T> {
     fn parse(bytes: Vec<u8>) -> Result<Self, Problem> {
         // Serde would also take a list of the values, in order.
-        let object = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map(Value::Object);
-        object.and_then(serde_json::from_value).map(Json).map_err(|error| Problem::invalid(format!("the body is not the JSON that is expected: {error}")))
+        let object =
+            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map(Value::Object);
+        object
+            .and_then(serde_json::from_value)
+            .map(Json)
+            .map_err(|error| Problem::invalid(format!("the body is not the JSON that is expected: {error}")))
     }
 
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {

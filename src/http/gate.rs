@@ -7,7 +7,7 @@ use crate::site::Site;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use axum::middleware::{from_fn_with_state, map_response, Next};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
 
@@ -33,7 +33,9 @@ pub fn router(site: Site) -> Router {
     }
     let locked = (operations.into_router())
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such path; see /api/v1/openapi.json"))
-        .method_not_allowed_fallback(async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes other methods"))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes other methods")
+        })
         .layer(from_fn_with_state(site.clone(), authenticate));
     let open = console::router().route("/healthz", get(healthz));
     locked.merge(open).layer(map_response(restrict)).with_state(site)
@@ -46,8 +48,9 @@ pub fn bearer(headers: &HeaderMap) -> Option<String> {
 
 async fn authenticate(State(site): State<Site>, mut request: Request, next: Next) -> Result<Response, Problem> {
     let refuse = |why| Problem::new(StatusCode::UNAUTHORIZED, why);
-    let token = bearer(request.headers())
-        .ok_or_else(|| refuse("send Authorization: Bearer TOKEN; the first is in the file token in the state folder"))?;
+    let token = bearer(request.headers()).ok_or_else(|| {
+        refuse("send Authorization: Bearer TOKEN; the first is in the file token in the state folder")
+    })?;
     let caller = blocking(move || site.authenticate(&token)).await?;
     request.extensions_mut().insert(caller.ok_or_else(|| refuse("this token is unknown, or was revoked"))?);
     Ok(next.run(request).await)

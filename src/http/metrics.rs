@@ -96,7 +96,12 @@ impl Collector for Scrape {
         for (labels, Camera { analysis: Analysis { latency, .. }, .. }) in &cameras {
             let buckets: Vec<_> = LATENCY_BOUNDS.into_iter().chain([f64::INFINITY]).zip(latency.counts).collect();
             let count = latency.counts.iter().sum();
-            family.encode_family(labels)?.encode_histogram::<NoLabelSet>(latency.total_seconds, count, &buckets, None)?;
+            family.encode_family(labels)?.encode_histogram::<NoLabelSet>(
+                latency.total_seconds,
+                count,
+                &buckets,
+                None,
+            )?;
         }
         Ok(())
     }
@@ -110,7 +115,11 @@ fn metrics(Call { site, caller, .. }: Call) -> Result<OpenMetrics> {
         Camera { name: camera.name, up: camera.up, intake, analysis }
     });
     let (mut registry, mut text) = (Registry::with_prefix("reidd"), String::new());
-    registry.register_collector(Box::new(Scrape { counts: site.counts(), health: site.health(), cameras: cameras.collect() }));
+    registry.register_collector(Box::new(Scrape {
+        counts: site.counts(),
+        health: site.health(),
+        cameras: cameras.collect(),
+    }));
     prometheus_client::encoding::text::encode(&mut text, &registry)?;
     Ok(OpenMetrics(text.into_bytes()))
 }

@@ -46,13 +46,18 @@ pub fn query<Q>(parsed: Result<Query<Q>, QueryRejection>) -> Result<Q, Problem> 
 
 impl Operations {
     pub fn new() -> Self {
-        let settings = SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
     /// `line` is such as `GET /path`. The handler's name becomes the operation's id.
-    pub fn add<P: Parameters, Q: Parameters, U: Upload, D: Download, H>(&mut self, line: &str, summary: &str, handler: H)
-    where
+    pub fn add<P: Parameters, Q: Parameters, U: Upload, D: Download, H>(
+        &mut self,
+        line: &str,
+        summary: &str,
+        handler: H,
+    ) where
         H: Fn(Call<P, Q, U>) -> Result<D> + Copy + Send + Sync + 'static,
     {
         let turns = Arc::new(Semaphore::new(AT_ONCE));
@@ -61,7 +66,8 @@ impl Operations {
                           path: Result<Path<P>, PathRejection>,
                           parsed: Result<Query<Q>, QueryRejection>,
                           body: axum::body::Body| async move {
-            let (Path(path), query) = (path.map_err(|rejection| Problem::invalid(rejection.body_text()))?, query(parsed)?);
+            let (Path(path), query) =
+                (path.map_err(|rejection| Problem::invalid(rejection.body_text()))?, query(parsed)?);
             let turn = turns.acquire_owned().await;
             let call = Call { site, caller, path, query, body: forms::read(body).await? };
             // The work goes on if the client hangs up, so the turn goes with it.

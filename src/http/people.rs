@@ -159,7 +159,8 @@ fn attributes(_: Call) -> Result<Json<Vec<&'static str>>> {
 
 impl Wanted {
     fn search(&self, likeness: Option<Likeness>) -> Search {
-        let names = self.attributes.iter().flat_map(|names| names.split(',')).map(str::trim).filter(|name| !name.is_empty());
+        let names =
+            self.attributes.iter().flat_map(|names| names.split(',')).map(str::trim).filter(|name| !name.is_empty());
         Search { likeness, attributes: names.map(str::to_owned).collect(), scope: self.scope(), limit: self.limit }
     }
 }

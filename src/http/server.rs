@@ -33,7 +33,6 @@ const CLOSING: Duration = Duration::from_millis(200);
 pub struct Server {
     runtime: Option<Runtime>,
     tls: Option<watch::Sender<TlsAcceptor>>,
-    pub url: String,
 }
 
 fn acceptor(config: &Http) -> Result<Option<TlsAcceptor>> {
@@ -44,7 +43,9 @@ fn acceptor(config: &Http) -> Result<Option<TlsAcceptor>> {
 pub fn serve(site: &Site, config: &Http, listen: Option<Listen>, live: bool) -> Result<Option<Server>> {
     let listener = match listen.or(if live { config.listen } else { Some(Listen::Off) }) {
         Some(Listen::Off) => return Ok(None),
-        Some(Listen::At(address)) => TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?,
+        Some(Listen::At(address)) => {
+            TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?
+        }
         // Another site on this host may have the usual port.
         None => TcpListener::bind(&[DEFAULT_PORT, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))[..])
             .context("cannot listen on loopback; --listen off does without")?,
@@ -67,19 +68,19 @@ pub fn serve(site: &Site, config: &Http, listen: Option<Listen>, live: bool) -> 
         (token, None) => info!("the console is at {url}#token={}", token.unwrap_or_default()),
     }
 
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("http").enable_all().build()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("http").enable_all().build()?;
     let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
     runtime.spawn(accept(listener, tls.as_ref().map(watch::Sender::subscribe), gate::router(site.clone())));
-    Ok(Some(Server { runtime: Some(runtime), tls, url }))
+    Ok(Some(Server { runtime: Some(runtime), tls }))
 }
 
 impl Server {
-    /// Takes up a renewed certificate.
-    pub fn reload(&self, config: &Http) -> Result<()> {
-        if let Some((tls, renewed)) = self.tls.as_ref().zip(acceptor(config)?) {
-            tls.send_replace(renewed);
-        }
-        Ok(())
+    /// Takes up a renewed certificate, or logs and returns why it cannot.
+    pub fn renew(&self, config: &Http) -> Option<String> {
+        let tls = self.tls.as_ref()?;
+        let error = acceptor(config).map(|renewed| renewed.map(|renewed| tls.send_replace(renewed))).err()?;
+        Some(format!("the old certificate is still in use: {error:#}")).inspect(|problem| warn!("{problem}"))
     }
 }
 

@@ -41,7 +41,9 @@ fn tokens(Call { site, caller, .. }: Call) -> Result<Json<Vec<Caller>>> {
     site.tokens(&caller).map(Json)
 }
 
-fn add_token(Call { site, caller, body: Json(new), .. }: Call<Nothing, Nothing, Json<Caller>>) -> Result<Json<NewToken>> {
+fn add_token(
+    Call { site, caller, body: Json(new), .. }: Call<Nothing, Nothing, Json<Caller>>,
+) -> Result<Json<NewToken>> {
     site.add_token(&caller, &new.name, new.rights).map(Json)
 }
 

@@ -31,6 +31,7 @@ pub struct Outlook {
 }
 
 /// For metrics.
+#[derive(Debug)]
 pub struct Counts {
     pub given_out: Counters,
     pub stored_tracks: usize,

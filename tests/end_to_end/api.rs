@@ -33,7 +33,8 @@ fn list(value: &Value) -> &[Value] {
 fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() {
     let folder = Folder::new();
     let (_running, admin) = serve(&folder, "");
-    let (stranger, rights) = (Client::new(&admin.url).with("origin", "http://example.org"), ["view", "search", "edit", "erase"]);
+    let (stranger, rights) =
+        (Client::new(&admin.url).with("origin", "http://example.org"), ["view", "search", "edit", "erase"]);
     let holders = rights.map(|right| token(&admin, right, &[right]));
     let document = admin.get("openapi.json");
     let paths = document["paths"].as_object().unwrap();
@@ -66,7 +67,9 @@ fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() 
             }
         }
     }
-    for (line, status) in [("GET ", 200), ("GET healthz", 200), ("GET api/v1/openapi.json", 401), ("OPTIONS api/v1/people", 401)] {
+    for (line, status) in
+        [("GET ", 200), ("GET healthz", 200), ("GET api/v1/openapi.json", 401), ("OPTIONS api/v1/people", 401)]
+    {
         let reply = stranger.send(line, "");
         assert_eq!(reply.status, status, "{line}");
         assert!(reply.headers.keys().all(|name| !name.as_str().starts_with("access-control") && name != "set-cookie"));
@@ -101,17 +104,28 @@ fn people_from_a_recording_can_be_found_corrected_exported_and_erased() {
 
     let change = |line: String, body: Value| admin.send(&line, body.to_string()).json();
     let merged = change(format!("POST api/v1/people/{id}/merge"), json!({ "with": other }));
-    assert_eq!((&admin.get(&format!("people/{other}"))["person"], &news.next().unwrap()["type"]), (&merged["person"], &json!("person.merged")));
+    assert_eq!(
+        (&admin.get(&format!("people/{other}"))["person"], &news.next().unwrap()["type"]),
+        (&merged["person"], &json!("person.merged"))
+    );
     let id = &change(format!("POST api/v1/tracks/{track}/split"), json!({}))["person"];
     let corrected = news.next().unwrap();
-    assert_eq!([&corrected["person"], &corrected["was"], &corrected["reason"]], [id, &merged["person"], &json!("operator")]);
+    assert_eq!(
+        [&corrected["person"], &corrected["was"], &corrected["reason"]],
+        [id, &merged["person"], &json!("operator")]
+    );
     change(format!("PUT api/v1/people/{id}/name"), json!({ "name": AWKWARD }));
     change(format!("PUT api/v1/people/{id}/hold"), json!({ "held": true }));
-    assert_eq!(list(&admin.get("people?held=true")).iter().map(|person| &person["name"]).collect::<Vec<_>>(), [AWKWARD]);
+    assert_eq!(
+        list(&admin.get("people?held=true")).iter().map(|person| &person["name"]).collect::<Vec<_>>(),
+        [AWKWARD]
+    );
     let export = admin.send(&format!("GET api/v1/people/{id}/export"), "").body;
     assert!(export.windows(thumbnail.len()).any(|bytes| bytes == thumbnail));
 
-    for (line, status) in [(format!("people/{id}?dryrun=true"), 400), (format!("people/{id}?dry_run=true"), 200), ("tracks".into(), 400)] {
+    for (line, status) in
+        [(format!("people/{id}?dryrun=true"), 400), (format!("people/{id}?dry_run=true"), 200), ("tracks".into(), 400)]
+    {
         assert_eq!(admin.send(&format!("DELETE api/v1/{line}"), "").status, status, "{line}");
     }
     assert_eq!(admin.send(&format!("DELETE api/v1/people/{id}"), "").json()["people"], json!([id]));
@@ -125,7 +139,8 @@ fn people_from_a_recording_can_be_found_corrected_exported_and_erased() {
 #[test]
 fn health_and_metrics_name_cameras_and_sinks_and_no_password() {
     let folder = Folder::new();
-    let (_running, admin) = serve(&folder, &format!("[[sink]]\nkind = 'webhook'\nurl = 'http://127.0.0.1:{}/424242'", free_port()));
+    let (_running, admin) =
+        serve(&folder, &format!("[[sink]]\nkind = 'webhook'\nurl = 'http://127.0.0.1:{}/424242'", free_port()));
     eventually("both are down", || list(&admin.get("health")["problems"]).len() == 2);
     let (camera, metrics) = (admin.get("cameras")[0].clone(), admin.send("GET metrics", "").text());
     assert_eq!([&camera["name"], &camera["reason"]], [AWKWARD, "unreachable"]);
@@ -151,11 +166,18 @@ fn past_each_limit_it_refuses_and_then_carries_on() {
         exchange.ok().map(|()| String::from_utf8_lossy(&start[9..]).into_owned())
     };
     for (path, bytes) in [("tokens", 65 << 10), ("search", 21 << 20)] {
-        let head = format!("POST /api/v1/{path} HTTP/1.1\r\nAuthorization: {}\r\nContent-Length: {bytes}\r\n\r\n", admin.headers[0].1);
+        let head = format!(
+            "POST /api/v1/{path} HTTP/1.1\r\nAuthorization: {}\r\nContent-Length: {bytes}\r\n\r\n",
+            admin.headers[0].1
+        );
         assert_eq!(answer(&head).unwrap(), "413");
     }
     let nested = format!("{{\"name\":{}", "[".repeat(10_000));
-    for (line, body) in [("POST api/v1/tokens", &nested[..]), ("POST api/v1/search", "no photo"), ("GET api/v1/people/18446744073709551615", "")] {
+    for (line, body) in [
+        ("POST api/v1/tokens", &nested[..]),
+        ("POST api/v1/search", "no photo"),
+        ("GET api/v1/people/18446744073709551615", ""),
+    ] {
         assert_eq!(admin.send(line, body).status, 400, "{line}");
     }
 
@@ -164,7 +186,8 @@ fn past_each_limit_it_refuses_and_then_carries_on() {
     drop(streams);
     eventually("a stream can be had again", || admin.try_send("GET api/v1/events", &[]).unwrap().status() == 200);
 
-    let (probe, idle) = ("GET /healthz HTTP/1.1\r\n\r\n", (0..256).map(|_| TcpStream::connect(address).unwrap()).collect::<Vec<_>>());
+    let (probe, idle) =
+        ("GET /healthz HTTP/1.1\r\n\r\n", (0..256).map(|_| TcpStream::connect(address).unwrap()).collect::<Vec<_>>());
     assert_eq!(answer(probe), None);
     eventually("the silent ones are closed", || answer(probe).is_some_and(|status| status == "200"));
     drop(idle);
@@ -190,7 +213,8 @@ fn it_speaks_tls_and_takes_a_renewed_certificate() {
 fn two_sites_share_a_host_by_default_but_a_chosen_port_must_be_free() {
     let (folder, taken) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     folder.write("cams.toml", dead_camera());
-    let sites = ["a", "b"].map(|state| (folder.start(&format!("--cameras cams.toml --state {state}")), Client::admin(&folder, state)));
+    let sites = ["a", "b"]
+        .map(|state| (folder.start(&format!("--cameras cams.toml --state {state}")), Client::admin(&folder, state)));
     for (_, admin) in &sites {
         assert!(admin.url.starts_with("http://127.0.0.1:") && admin.get("me")["name"] == "admin");
     }

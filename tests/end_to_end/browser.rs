@@ -18,10 +18,19 @@ impl Browser {
         let (port, profile, mut command) = (free_port(), tempfile::tempdir().unwrap(), Command::new("chromedriver"));
         command.arg(format!("--port={port}")).env("TMPDIR", profile.path()).stdout(Stdio::null()).process_group(0);
         let driver = command.spawn().expect("scripts/test installs chromium-driver");
-        let mut browser = Self { driver, session: Client::new(&format!("http://127.0.0.1:{port}/")), _profile: profile };
+        let mut browser =
+            Self { driver, session: Client::new(&format!("http://127.0.0.1:{port}/")), _profile: profile };
         eventually("the driver listens", || browser.session.try_send("GET status", &[]).is_ok());
         let only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
-        let args = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server", "--window-size=1440,900", only_loopback];
+        let args = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--no-proxy-server",
+            "--window-size=1440,900",
+            only_loopback,
+        ];
         let wanted = json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "ALL" } });
         let session = browser.call("session", json!({ "capabilities": { "alwaysMatch": wanted } })).unwrap();
         browser.session.url += &format!("session/{}/", session["sessionId"].as_str().unwrap());
@@ -70,7 +79,12 @@ impl Browser {
     /// Uncaught errors and breaches of the content security policy.
     pub fn errors(&self) -> Vec<Value> {
         let log = self.call("se/log", json!({ "type": "browser" })).unwrap();
-        log.as_array().unwrap().iter().filter(|entry| entry["level"] == "SEVERE" && entry["source"] != "network").cloned().collect()
+        log.as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry["level"] == "SEVERE" && entry["source"] != "network")
+            .cloned()
+            .collect()
     }
 }
 

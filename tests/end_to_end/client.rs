@@ -62,7 +62,8 @@ impl Client {
     pub fn try_send(&self, line: &str, body: &[u8]) -> Result<Response<ureq::Body>, ureq::Error> {
         let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(reidd::tls::provider());
         let config = ureq::Agent::config_builder().tls_config(tls.root_certs(self.authorities.clone().into()).build());
-        let agent = config.proxy(None).http_status_as_error(false).timeout_global(Some(2 * PATIENCE)).build().new_agent();
+        let agent =
+            config.proxy(None).http_status_as_error(false).timeout_global(Some(2 * PATIENCE)).build().new_agent();
         let (method, path) = line.split_once(' ').unwrap();
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));

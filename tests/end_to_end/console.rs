@@ -12,7 +12,10 @@ use crate::support::server::Server;
 fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     let (folder, browser) = (Folder::new(), Browser::start());
     let server = Server::start(0, &[("west", footage::camera(WEST)), ("east", footage::camera(EAST))], None);
-    folder.write("cams.toml", server.camera("west").replace("\"west\"", &format!("'{AWKWARD}'")) + &server.camera("east"));
+    folder.write(
+        "cams.toml",
+        server.camera("west").replace("\"west\"", &format!("'{AWKWARD}'")) + &server.camera("east"),
+    );
     let mut running = folder.start("--cameras cams.toml --state state --listen 127.0.0.1:0");
     let admin = Client::admin(&folder, "state");
     let shows_as_text = |within: &str| {
@@ -33,7 +36,9 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     running.until(links_cameras);
     drop(server);
     eventually("both are down", || admin.get("cameras").as_array().unwrap().iter().all(|camera| camera["up"] == false));
-    for (page, within) in [("Health", "//td"), ("Site map", "//h1[.='Site map']/../../.."), ("People", "//a[@class='card']")] {
+    for (page, within) in
+        [("Health", "//td"), ("Site map", "//h1[.='Site map']/../../.."), ("People", "//a[@class='card']")]
+    {
         browser.click(&format!("//nav/a[.='{page}']"));
         shows_as_text(within);
     }

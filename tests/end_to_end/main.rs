@@ -1,6 +1,10 @@
 //! The binary as users run it, on real footage and through a real RTSP server.
 
 mod field;
+mod api;
+mod browser;
+mod client;
+mod console;
 mod files;
 mod fixtures;
 mod images;
@@ -12,3 +16,4 @@ mod state;
 #[path = "../support/mod.rs"]
 mod support;
 mod training;
+mod webhook;

@@ -11,8 +11,12 @@ use std::time::Duration;
 #[test]
 fn a_webhook_that_is_down_across_a_restart_then_gets_every_event_in_order() {
     let outage = std::env::var("REIDD_OUTAGE_SECONDS").map_or(2, |seconds| seconds.parse().unwrap());
-    let (folder, port, server) = (Folder::new(), free_port(), Server::start(0, &[("west", footage::camera(WEST))], None));
-    folder.write("cams.toml", format!("{}[[sink]]\nkind = 'webhook'\nurl = 'http://127.0.0.1:{port}'", server.camera("west")));
+    let (folder, port, server) =
+        (Folder::new(), free_port(), Server::start(0, &[("west", footage::camera(WEST))], None));
+    folder.write(
+        "cams.toml",
+        format!("{}[[sink]]\nkind = 'webhook'\nurl = 'http://127.0.0.1:{port}'", server.camera("west")),
+    );
     let [mut first, mut second] = [true, false].map(|stops| {
         let mut running = folder.start("--cameras cams.toml --state state --listen off");
         running.until(|event| event["type"] == "track.started");
@@ -43,5 +47,9 @@ fn files_deliver_everything_before_they_exit_and_check_tries_each_sink() {
     folder.write("cams.toml", format!("{config}[[sink]]\nkind = 'mqtt'\nurl = 'mqtt://127.0.0.1:{}'", free_port()));
     let outcome = folder.run("check --cameras cams.toml");
     outcome.assert_fails(1, "1 of 2 sinks cannot be used");
-    assert!(outcome.out.contains("sink webhook: answered a heartbeat with 200 OK\nsink mqtt: cannot reach"), "{}", outcome.out);
+    assert!(
+        outcome.out.contains("sink webhook: answered a heartbeat with 200 OK\nsink mqtt: cannot reach"),
+        "{}",
+        outcome.out
+    );
 }
