@@ -1,5 +1,6 @@
 //! `reidd check`.
 
+mod sinks;
 mod tally;
 mod walk_test;
 
@@ -63,6 +64,7 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
             })
         })?;
     }
+    let sinks = sinks::run(&config);
     if let Some(seconds) = arguments.watch.filter(|_| !readable.is_empty()) {
         let runtime = device.runtime()?;
         let (detector, embedder) = (load_detector(&config.models, &runtime)?, load_embedder(&config.models, &runtime)?);
@@ -70,5 +72,5 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
     }
     let (all, failures) = (config.cameras.len(), config.cameras.len() - readable.len());
     ensure!(failures == 0, "{failures} of {all} cameras cannot be read");
-    Ok(())
+    sinks
 }
