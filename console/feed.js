@@ -28,8 +28,14 @@ function entryOf(link) {
     "div",
     "facts",
     h("div", "spread", name, h("time", "", clock(link.time))),
-    h("span", "", way, cameraLabel(link.camera), ` · ${duration(away)}`),
-    h("div", "spread", meter, h("strong", { title: "The chance that this link is right" }, percent(link.confidence))),
+    h("span", "", way, cameraLabel(link.camera)),
+    h(
+      "div",
+      "spread",
+      h("span", { title: "Time out of sight" }, `after ${duration(away)}`),
+      meter,
+      h("strong", { title: "The chance that this link is right" }, percent(link.confidence)),
+    ),
     verdict,
   );
   const pair = h("div", "pair", thumbnail(link.from_track), icon("arrow"), thumbnail(link.track));

@@ -53,7 +53,11 @@ function arrow(route, a, b, busiest) {
   const d = `M${edge(a)}Q${bend.x} ${bend.y} ${edge(b)}`;
   return [
     svg("path", { class: "route", d, "stroke-width": 1 + (2.5 * route.links) / busiest, "marker-end": "url(#tip)" }),
-    svg("text", { class: "transit", x: (a.x + b.x) / 4 + bend.x / 2, y: (a.y + b.y) / 4 + bend.y / 2 }, transit(route)),
+    svg(
+      "text",
+      { class: "transit", x: (a.x + b.x) / 16 + bend.x * 0.875, y: (a.y + b.y) / 16 + bend.y * 0.875 },
+      transit(route),
+    ),
   ];
 }
 
@@ -81,7 +85,7 @@ function diagram(routes) {
     const values = [...places.values()].map((place) => place[axis]);
     return { start: Math.min(...values) - margin, size: Math.max(...values) - Math.min(...values) + 2 * margin };
   };
-  const [across, down] = [extent("x", 160), extent("y", 110)];
+  const [across, down] = [extent("x", 160), extent("y", 150)];
   const tip = {
     id: "tip",
     viewBox: "0 0 10 10",

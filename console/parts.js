@@ -97,7 +97,7 @@ export const portrait = (person, visit, badge) => [
     "span",
     "facts",
     who(person.person),
-    h("span", "", person.cameras.map(cameraLabel).join(", ")),
+    h("span", "", person.cameras.map(cameraLabel).join(" · ")),
     h(
       "span",
       "",

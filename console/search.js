@@ -6,6 +6,7 @@ import { button, card, empty, heading, pill, results, scope, thumbnail } from ".
 import { learnNames } from "./site.js";
 import { attribute, capital, percent } from "./words.js";
 
+const MAX_PHOTO_MIB = 20;
 const GROUPS = [
   { title: "Top", pattern: /^upper_/ },
   { title: "Bottoms", pattern: /^lower_/ },
@@ -42,6 +43,8 @@ export async function searchPage({ query, signal }) {
         "Drop a photo, describe them, or click a box on the live wall.",
       );
     }
+    if (photo && photo.size > MAX_PHOTO_MIB * 2 ** 20)
+      return empty("photo", `This photo is over ${MAX_PHOTO_MIB} MiB`, "Crop it to the person.");
     const wanted = { ...within.query(), track, attributes: attributes.join(), limit: 24 };
     /** @type {Match[]} */
     const matches = learnNames(await ask("search", { method: photo ? "POST" : "GET", query: wanted, body: photo }));
@@ -90,7 +93,7 @@ export async function searchPage({ query, signal }) {
 
   const drop = h("label", "drop", chooser, preview, h("span", "", "Drop, paste or ", h("u", "", "choose"), " a photo"));
   return [
-    heading("Search", "By what somebody wears and carries. Faces play no part."),
+    heading("Search", "By what somebody wears and carries. There is no face recognition."),
     h("div", "search", h("div", "panel query", drop, clear, description, within.fields), element),
   ];
 }

@@ -35,5 +35,5 @@ export const attribute = (name) =>
     .replace(/^lower_(.*)/, "$1 bottoms")
     .replaceAll("_", " ");
 
-/** By the golden angle, so that ids close together differ most. @param {number} person */
-export const colour = (person) => `oklch(0.8 0.16 ${(person * 137.508) % 360})`;
+/** By the golden angle, and in five shades, so that ids close together differ most. @param {number} person */
+export const colour = (person) => `oklch(${0.68 + 0.05 * ((person * 2) % 5)} 0.16 ${(person * 137.508) % 360})`;

@@ -5,7 +5,6 @@ use crate::client::Client;
 use crate::fixtures::Folder;
 use crate::peers::{AWKWARD, eventually};
 use crate::support::footage::{self, EAST, WEST};
-use crate::support::process::links_cameras;
 use crate::support::server::Server;
 
 #[test]
@@ -33,7 +32,7 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     browser.sees("//a[@class='card'][contains(., '% alike')]");
 
     // From here on the cameras are off, so that the pages hold still.
-    running.until(links_cameras);
+    running.until(|_| admin.get("map")["routes"][0].is_object());
     drop(server);
     eventually("both are down", || admin.get("cameras").as_array().unwrap().iter().all(|camera| camera["up"] == false));
     for (page, within) in
