@@ -45,15 +45,14 @@ struct Start {
 pub fn add(operations: &mut Operations) {
     let mut parameters = operations.parameters::<Start>("query");
     parameters.push(json!({ "name": "Last-Event-ID", "in": "header", "schema": { "type": "integer", "minimum": 0 } }));
-    let data =
-        json!({ "contentMediaType": "application/json", "contentSchema": operations.schemas.subschema_for::<Event>() });
+    let data = json!({ "type": "string", "contentMediaType": "application/json", "contentSchema": operations.schemas.subschema_for::<Event>() });
     let operation = json!({
         "operationId": "events",
         "summary": "Events as they happen, each with its seq as its id",
         "parameters": parameters,
         "responses": { "200": {
             "description": "Server-sent events, without end",
-            "content": { "text/event-stream": { "schema": { "type": "string" }, "x-data": data } },
+            "content": { "text/event-stream": { "schema": { "type": "object", "properties": { "data": data } } } },
         } },
     });
     operations.add_described(

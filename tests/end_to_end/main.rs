@@ -1,10 +1,10 @@
 //! The binary as users run it, on real footage and through a real RTSP server.
 
-mod field;
 mod api;
 mod browser;
 mod client;
 mod console;
+mod field;
 mod files;
 mod fixtures;
 mod images;
