@@ -28,7 +28,10 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     browser.type_into("//input", &folder.read("state/token"));
     shows_as_text("//figcaption");
     browser.sees("//*[@class='stage']/canvas[@width > 300]");
-    browser.click("//*[@class='box']/a[@class='area']");
+    eventually("a click lands on a moving box", || {
+        browser.click("//*[@class='box']/a[@class='area']");
+        browser.evaluate("location.hash.startsWith('#/search')") == true
+    });
     browser.sees("//a[@class='card'][contains(., '% alike')]");
 
     // From here on the cameras are off, so that the pages hold still.
@@ -36,7 +39,7 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     drop(server);
     eventually("both are down", || admin.get("cameras").as_array().unwrap().iter().all(|camera| camera["up"] == false));
     for (page, within) in
-        [("Health", "//td"), ("Site map", "//h1[.='Site map']/../../.."), ("People", "//a[@class='card']")]
+        [("Health", "//td"), ("Site map", "//*[@class='panel map']"), ("People", "//a[@class='card']")]
     {
         browser.click(&format!("//nav/a[.='{page}']"));
         shows_as_text(within);
