@@ -15,6 +15,7 @@ pub mod kernels;
 pub mod link;
 pub mod nn;
 pub mod relay;
+pub mod replay;
 pub mod sink;
 pub mod site;
 pub mod store;

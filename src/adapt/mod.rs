@@ -1,3 +1,8 @@
 //! Fits the embedder to a site, with the site's own tracks as labels.
 
+mod fit;
+pub mod footage;
+pub mod tuning;
 pub mod xqda;
+
+pub use fit::{Comparison, Outcome, Sample, centre_cameras, fit, ranks};

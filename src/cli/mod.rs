@@ -1,5 +1,6 @@
 //! The command line.
 
+mod adapt;
 mod bench;
 mod check;
 mod device;
@@ -10,6 +11,7 @@ mod manage;
 mod manual;
 mod people;
 mod photos;
+mod replay;
 mod state;
 mod train;
 
@@ -62,8 +64,13 @@ enum Command {
     Embed(images::Arguments),
     /// Train a network, or resume its training
     Train(train::Arguments),
+    /// Fit the comparison of people to this site, and adopt the result if it is better
+    Adapt(adapt::Arguments),
     /// Score a network on labelled images
     Eval(eval::Arguments),
+    /// Measure the linker, with no video
+    #[command(subcommand)]
+    Replay(replay::Benchmark),
     /// Time each stage, and say how many cameras this machine can hold
     Bench(bench::Arguments),
     /// Write the man pages into a folder
@@ -106,8 +113,10 @@ fn run(Call { command, follow, device }: Call) -> Result<()> {
         Command::Detect(arguments) => images::detect(&arguments, device),
         Command::Embed(arguments) => images::embed(&arguments, device),
         Command::Train(arguments) => train::run(arguments, device),
+        Command::Adapt(arguments) => adapt::run(arguments, device),
         Command::Eval(arguments) => eval::run(arguments, device),
         Command::Bench(arguments) => bench::run(&arguments, device),
+        Command::Replay(benchmark) => replay::run(benchmark, device),
     }
 }
 

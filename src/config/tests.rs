@@ -44,6 +44,13 @@ fn each_mistake_gets_its_line_and_a_remedy() {
             format!("{LOBBY}start_time = 2027-01-04T08:00:00Z"),
             "cams.toml:4: camera \"lobby\" is live, so start_time does nothing",
         ),
+        (
+            format!(
+                "{LOBBY}{}[[walk]]\nfrom = \"lobby\"\nto = \"dock\"\nshortest_seconds = 9\nlongest_seconds = 5",
+                LOBBY.replace("lobby", "dock")
+            ),
+            "cams.toml:11: this walk section needs longest_seconds to be over its shortest, 9",
+        ),
         (format!("{LOBBY}[[walk]]\nfrom = \"lobby\"\nto = \"roof\""), "cams.toml:6: this walk section names \"roof\""),
     ];
     for (text, expected) in cases {

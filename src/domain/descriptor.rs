@@ -9,26 +9,38 @@ use wide::f32x8;
 #[serde(from = "Vec<f32>", into = "Vec<f32>")]
 pub struct Descriptor(Arc<[f32]>);
 
+// These loops index their slices: `zip` stays a call for each item in builds without link-time optimisation.
+
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let sums = a.iter().zip(b).fold(f32x8::splat(0.0), |sums, (&a, &b)| sums + f32x8::from(a) * f32x8::from(b));
-    sums.to_array().iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+    let length = a.len().min(b.len());
+    let ((a, a_rest), (b, b_rest)) = (a[..length].as_chunks::<8>(), b[..length].as_chunks::<8>());
+    // Two sums, so that an addition need not wait for the one before.
+    let (mut even, mut odd) = (f32x8::splat(0.0), f32x8::splat(0.0));
+    for at in 0..a.len() {
+        (even, odd) = (odd, even + f32x8::from(a[at]) * f32x8::from(b[at]));
+    }
+    (0..a_rest.len()).fold((even + odd).reduce_add(), |sum, at| sum + a_rest[at] * b_rest[at])
 }
 
-/// The mean of the values.
-pub fn level(values: &[f32]) -> f32 {
+pub fn add_scaled(values: &mut [f32], scale: f32, other: &[f32]) {
+    for at in 0..values.len().min(other.len()) {
+        values[at] += scale * other[at];
+    }
+}
+
+/// The values less their mean. Some embedders give only positive features, so that any two vectors look alike: this
+/// takes that out, and does next to nothing to the others.
+pub fn levelled(mut values: Vec<f32>) -> Vec<f32> {
     let (whole, rest) = values.as_chunks::<8>();
     let sums = whole.iter().fold(f32x8::splat(0.0), |sums, &values| sums + f32x8::from(values));
-    (sums.to_array().iter().chain(rest).sum::<f32>()) / values.len().max(1) as f32
+    let level = (sums.reduce_add() + rest.iter().sum::<f32>()) / values.len().max(1) as f32;
+    values.iter_mut().for_each(|value| *value -= level);
+    values
 }
 
 impl Descriptor {
     pub fn new(values: &[f32]) -> Self {
-        let length = dot(values, values).sqrt();
-        if !length.is_normal() {
-            return Self(vec![0.0; values.len()].into());
-        }
-        Self(values.iter().map(|value| value / length).collect())
+        values.to_vec().into()
     }
 
     pub fn values(&self) -> &[f32] {
@@ -42,8 +54,12 @@ impl Descriptor {
 }
 
 impl From<Vec<f32>> for Descriptor {
-    fn from(values: Vec<f32>) -> Self {
-        Self::new(&values)
+    fn from(mut values: Vec<f32>) -> Self {
+        match dot(&values, &values).sqrt().recip() {
+            scale if scale.is_normal() => values.iter_mut().for_each(|value| *value *= scale),
+            _ => values.fill(0.0),
+        }
+        Self(values.into())
     }
 }
 

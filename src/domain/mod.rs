@@ -9,7 +9,7 @@ mod sighting;
 mod time;
 
 pub use description::{ATTRIBUTES, Description};
-pub use descriptor::{Descriptor, dot, level};
+pub use descriptor::{Descriptor, add_scaled, dot, levelled};
 pub use event::{Counters, DownReason, Event, Happening, PersonId, RevisionReason, Subject, TrackId};
 pub use identities::Identities;
 pub use rect::{Detection, Rect, UNIT};

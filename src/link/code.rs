@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use std::sync::LazyLock;
 use wide::f32x8;
 
-const WORDS: usize = 16;
+pub const WORDS: usize = 16;
 const BITS: usize = 64 * WORDS;
 
 static SIGNS: LazyLock<Vec<f32>> = LazyLock::new(|| {
@@ -17,6 +17,25 @@ static SIGNS: LazyLock<Vec<f32>> = LazyLock::new(|| {
 #[derive(Clone, Copy, Default)]
 pub struct Code(pub [u64; WORDS]);
 
+/// The bits in which two codes' words differ.
+#[inline]
+pub fn distance(a: &[u64], b: &[u64]) -> u32 {
+    let (a, b) = (&a[..WORDS], &b[..WORDS]);
+    (0..WORDS).map(|at| u64::from((a[at] ^ b[at]).count_ones())).sum::<u64>() as u32
+}
+
+/// The Walsh-Hadamard transform of each lane, over each run of `length` vectors.
+#[inline(always)]
+fn mix(vectors: &mut [f32x8; BITS / 8], length: usize) {
+    for stage in 0..length.ilog2() {
+        for pair in 0..vectors.len() / 2 {
+            let low = (pair + (pair >> stage << stage)) % vectors.len();
+            let high = (low + (1 << stage)) % vectors.len();
+            (vectors[low], vectors[high]) = (vectors[low] + vectors[high], vectors[low] - vectors[high]);
+        }
+    }
+}
+
 impl Code {
     /// The planes are random signs followed by a Walsh-Hadamard transform, which needs no matrix.
     pub fn new(values: &[f32]) -> Self {
@@ -24,35 +43,31 @@ impl Code {
         let flat: &mut [f32] = bytemuck::cast_slice_mut(&mut mixed);
         // A long vector is folded, and a short one repeated.
         for part in values.chunks(BITS) {
-            for (sums, signs) in flat.chunks_mut(part.len()).zip(SIGNS.chunks(part.len())) {
-                sums.iter_mut().zip(signs).zip(part).for_each(|((sum, sign), value)| *sum += sign * value);
+            for (index, sums) in flat.chunks_mut(part.len()).enumerate() {
+                let (signs, part) = (&SIGNS[index * part.len()..][..sums.len()], &part[..sums.len()]);
+                (0..sums.len()).for_each(|at| sums[at] += signs[at] * part[at]);
             }
         }
-        for half in (0..mixed.len().ilog2()).map(|stage| 1 << stage) {
-            for block in mixed.chunks_exact_mut(2 * half) {
-                let (low, high) = block.split_at_mut(half);
-                low.iter_mut().zip(high).for_each(|(a, b)| (*a, *b) = (*a + *b, *a - *b));
-            }
+        mix(&mut mixed, BITS / 8);
+        for block in mixed.as_chunks_mut::<8>().0 {
+            *block = f32x8::transpose(*block);
         }
+        mix(&mut mixed, 8);
         let word = |lanes: &[f32x8]| lanes.iter().fold(0, |word, lane| word << 8 | u64::from(lane.to_bitmask()));
         Self(std::array::from_fn(|index| word(&mixed[8 * index..][..8])))
     }
 
     pub fn distance(&self, other: &[u64]) -> u32 {
-        self.0.iter().zip(&other[..WORDS]).map(|(a, b)| (a ^ b).count_ones()).sum()
+        distance(&self.0, other)
     }
 
     /// The `count` nearest of `others`, in no order.
     pub fn nearest<'a, T: Ord>(&self, others: impl Iterator<Item = (T, &'a Self)>, count: usize) -> Vec<T> {
-        let mut best = std::collections::BinaryHeap::with_capacity(count);
-        for (name, code) in others {
-            let found = (self.distance(&code.0), name);
-            if best.len() < count {
-                best.push(found);
-            } else if let Some(mut worst) = best.peek_mut().filter(|worst| found.0 < worst.0) {
-                *worst = found;
-            }
+        let mut all: Vec<_> = others.map(|(name, code)| (self.distance(&code.0), name)).collect();
+        if all.len() > count {
+            all.select_nth_unstable(count);
+            all.truncate(count);
         }
-        best.into_iter().map(|(_, name)| name).collect()
+        all.into_iter().map(|(_, name)| name).collect()
     }
 }

@@ -1,7 +1,9 @@
 //! The tracks that can still be matched, and the people that they belong to.
 
+use super::calibration::Commonness;
 use super::code::Code;
-use super::index::{Entry, Index, nearest_of};
+use super::index::{Index, nearest_of};
+use super::shelf::Entry;
 use crate::domain::{CameraId, PersonId, Sighting, Subject, Timestamp, TrackId};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -15,10 +17,16 @@ pub struct Track {
     pub id: TrackId,
     pub sighting: Sighting,
     pub verdict: Option<Verdict>,
-    /// Its vector under the site's metric, once that has been needed.
-    pub(super) projected: OnceCell<Vec<f32>>,
+    pub(super) cache: Cache,
     /// Where the index has it, once it has ended.
     place: Option<usize>,
+}
+
+/// What is worked out when it is first needed. It holds for one metric.
+#[derive(Default)]
+pub struct Cache {
+    pub projected: OnceCell<Vec<f32>>,
+    pub commonness: OnceCell<Commonness>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +40,7 @@ pub struct Verdict {
 
 impl Track {
     pub fn new(id: TrackId, sighting: Sighting, verdict: Option<Verdict>) -> Self {
-        Self { id, sighting, verdict, projected: OnceCell::new(), place: None }
+        Self { id, sighting, verdict, cache: Cache::default(), place: None }
     }
 
     pub fn subject(&self) -> Subject {
@@ -106,7 +114,7 @@ impl Gallery {
 
     fn latest_in(&self, camera: CameraId) -> impl Iterator<Item = &Entry> {
         let places = self.cameras.get(&camera).into_iter().flat_map(|view| view.latest.iter().rev());
-        places.filter_map(|&place| self.index.entry(place))
+        places.filter_map(|&place| self.index.shelf.get(place))
     }
 
     /// A camera's open tracks, and the last `count` to end there.
@@ -125,10 +133,10 @@ impl Gallery {
     }
 
     /// Adds an open track, or replaces it.
-    pub fn put(&mut self, track: Track, code: Option<Code>) {
+    pub fn put(&mut self, track: Track, code: Option<Code>) -> Option<Box<Track>> {
         self.cameras.entry(track.camera()).or_default().open.insert(track.id);
         self.open_codes.extend(code.map(|code| (track.id, code)));
-        self.tracks.insert(track.id, Box::new(track));
+        self.tracks.insert(track.id, Box::new(track))
     }
 
     pub fn assign(&mut self, id: TrackId, verdict: Verdict) {
@@ -155,7 +163,7 @@ impl Gallery {
         let track = self.tracks.remove(&id)?;
         self.open_codes.remove(&id);
         self.cameras.entry(track.camera()).or_default().open.remove(&id);
-        track.place.inspect(|&place| self.index.remove(place))
+        track.place.inspect(|&place| _ = self.index.shelf.remove(place))
     }
 
     pub fn erase(&mut self, id: TrackId) {
@@ -194,12 +202,12 @@ impl Gallery {
     }
 
     pub fn expire(&mut self, horizon: Timestamp, capacity: usize) {
-        while let Some(entry) = self.index.expire_one(horizon, capacity) {
-            entry.track.and_then(|id| self.remove(id));
+        for id in self.index.expire(horizon, capacity) {
+            self.remove(id);
         }
     }
 
-    pub fn forget_projections(&mut self) {
-        self.tracks.values_mut().for_each(|track| drop(track.projected.take()));
+    pub fn clear_caches(&mut self) {
+        self.tracks.values_mut().for_each(|track| track.cache = Cache::default());
     }
 }

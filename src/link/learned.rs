@@ -2,7 +2,7 @@
 
 use super::calibration::Calibration;
 use super::looks::StoredMean;
-use super::transit::Traffic;
+use super::traffic::Traffic;
 use crate::domain::CameraId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -12,8 +12,9 @@ use std::collections::BTreeMap;
 #[serde(default)]
 pub struct Learned {
     pub(super) means: Vec<StoredMean>,
-    pub(super) calibration: Calibration,
-    pub(super) traffic: BTreeMap<CameraId, Traffic>,
+    /// In colour, and in grey.
+    pub(super) calibrations: [Calibration; 2],
+    pub(super) traffic: Traffic,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -44,24 +45,24 @@ pub struct RouteSummary {
 impl Learned {
     /// For new weights, whose vectors mean something else. Transit times stay.
     pub fn forget_appearance(&mut self) {
-        (self.means, self.calibration) = Default::default();
+        (self.means, self.calibrations) = Default::default();
     }
 
     /// For a camera that was moved or re-aimed.
     pub fn reset(&mut self, camera: CameraId) {
         self.means.retain(|mean| mean.scope.camera != Some(camera));
-        Traffic::forget(&mut self.traffic, camera);
+        self.traffic.forget(camera);
     }
 
     pub fn summary(&self) -> Summary {
         let mut people = BTreeMap::<_, f32>::new();
         self.means.iter().for_each(|mean| *people.entry(mean.scope.camera).or_default() += mean.people);
-        let cameras = self.traffic.iter().map(|(&camera, traffic)| CameraSummary {
+        let cameras = self.traffic.cameras().map(|camera| CameraSummary {
             camera,
             people: people.get(&Some(camera)).map_or(0, |people| people.round() as u32),
-            tracks: traffic.tracks(),
+            tracks: self.traffic.tracks(camera) as u32,
         });
-        let mut routes: Vec<_> = self.traffic.iter().flat_map(|(&to, traffic)| traffic.routes(to)).collect();
+        let mut routes: Vec<_> = self.traffic.routes().collect();
         routes.sort_by_key(|route| (route.from, route.to));
         Summary { cameras: cameras.collect(), routes }
     }

@@ -1,26 +1,27 @@
 //! Turns sightings into events, and keeps what is learned from them.
 
-use super::calibration::Calibration;
-use super::evidence::{Evidence, predecessor};
+use super::crowd::{Crowd, SAMPLE};
+use super::evidence::Evidence;
 use super::gallery::{Gallery, Track};
 use super::index::{Rebuild, Rebuilt};
 use super::learned::Learned;
 use super::looks::Looks;
 use super::metric::Metric;
 use super::rules::Rules;
-use super::transit::{Traffic, Transit};
+use super::traffic::Origin;
+use super::transit::Transit;
 use crate::domain::{
     CameraId, Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Subject, Timestamp, TrackId,
     TrackKey,
 };
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 /// A tracker repeats itself well within this many seconds, so after them its machine has gone.
 const SILENCE: f32 = 300.0;
 /// The index is searched again when a track has this many times the crops that it was last searched with.
 const SEARCH_GROWTH: u32 = 3;
-/// The latest pairs of different people that are kept.
-const STRANGER_PAIRS: usize = 128;
+/// The most people beside a new track that it is compared with, to learn how alike strangers look.
+const COMPANIONS: usize = 12;
 
 pub(super) struct Open {
     /// `None` once it has been erased.
@@ -29,6 +30,8 @@ pub(super) struct Open {
     /// What the index gave when the track had `searched_crops`.
     pub lookalikes: Vec<TrackId>,
     searched_crops: u32,
+    /// How the transit times have it, so far.
+    pub counted: Option<Vec<Origin>>,
 }
 
 pub struct Linker {
@@ -38,8 +41,8 @@ pub struct Linker {
     pub(super) gallery: Gallery,
     pub(super) looks: Looks,
     pub(super) transit: Transit,
-    calibration: Calibration,
-    strangers: VecDeque<[TrackId; 2]>,
+    /// In colour, and in grey.
+    pub(super) crowds: [Crowd; 2],
     /// The length of the embedder's vectors.
     pub(super) width: Option<usize>,
     /// The time of what is being handled. It steps back when sightings come late.
@@ -60,8 +63,7 @@ impl Linker {
             gallery: Gallery::default(),
             looks: Looks::default(),
             transit,
-            calibration: Calibration::default(),
-            strangers: VecDeque::new(),
+            crowds: Default::default(),
             width: None,
             now: Timestamp::default(),
             swept: Timestamp(i64::MIN),
@@ -76,34 +78,45 @@ impl Linker {
 
     /// Takes up where an earlier run left off. `tracks` have ended, and come oldest first.
     pub fn restore(&mut self, now: Timestamp, learned: Option<Learned>, tracks: impl Iterator<Item = Track>) {
-        if let Some(Learned { means, calibration, traffic }) = learned {
+        if let Some(Learned { means, calibrations, traffic }) = learned {
             self.looks.restore(means);
-            (self.calibration, self.transit.traffic, self.width) = (calibration, traffic, self.looks.width());
+            (self.crowds, self.transit.traffic, self.width) =
+                (calibrations.map(Crowd::new), traffic, self.looks.width());
         }
+        let mut latest = std::collections::VecDeque::new();
         for mut track in tracks {
             let (id, Some(verdict)) = (track.id, track.verdict.take()) else { continue };
             track.sighting.presence = Presence::Ended;
             self.admit(track);
             self.gallery.assign(id, verdict);
             self.gallery.close(id, self.rules.max_tracks);
+            latest.push_back(id);
+            latest.drain(..latest.len().saturating_sub(SAMPLE));
         }
         self.expire(now);
+        for track in latest.into_iter().filter_map(|id| self.gallery.get(id)) {
+            self.crowds[usize::from(track.is_grey())].add(track, &self.gallery, &self.looks);
+        }
     }
 
     pub fn learned(&self) -> Learned {
-        Learned { means: self.looks.stored(), calibration: self.calibration, traffic: self.transit.traffic.clone() }
+        let calibrations = self.crowds.each_ref().map(|crowd| crowd.calibration);
+        Learned { means: self.looks.stored(), calibrations, traffic: self.transit.traffic.clone() }
     }
 
     /// Forgets what was learned about a camera that was moved or re-aimed.
     pub fn reset_camera(&mut self, camera: CameraId) {
         self.looks.forget(Some(camera));
-        Traffic::forget(&mut self.transit.traffic, camera);
+        self.transit.traffic.forget(camera);
     }
 
     /// One for vectors of another length is not used.
     pub fn set_metric(&mut self, metric: Option<Metric>) {
         self.looks.set_metric(metric);
-        self.gallery.forget_projections();
+        self.gallery.clear_caches();
+        for crowd in &mut self.crowds {
+            crowd.rescale(&self.gallery, &self.looks);
+        }
     }
 
     pub fn counters(&self) -> Counters {
@@ -147,6 +160,7 @@ impl Linker {
             self.swept = now;
             self.open.values_mut().for_each(|open| open.heard = open.heard.min(now));
             self.end_tracks(|_, open| now.seconds_since(open.heard) > SILENCE);
+            self.crowds.iter_mut().for_each(|crowd| crowd.prune(&self.gallery));
         }
         self.gallery.expire(now.plus(-self.rules.window_seconds), self.rules.max_tracks);
     }
@@ -168,7 +182,8 @@ impl Linker {
     /// Takes back a track that was open when an earlier run ended.
     pub fn resume(&mut self, mut track: Track) {
         let (id, verdict) = (track.id, track.verdict.take());
-        let open = Open { id: Some(id), heard: Timestamp::NEVER, lookalikes: Vec::new(), searched_crops: 0 };
+        let open =
+            Open { id: Some(id), heard: Timestamp::NEVER, lookalikes: Vec::new(), searched_crops: 0, counted: None };
         self.open.insert(track.sighting.key, open);
         self.admit(track);
         verdict.into_iter().for_each(|verdict| self.gallery.assign(id, verdict));
@@ -191,7 +206,7 @@ impl Linker {
     }
 
     pub(super) fn evidence(&self) -> Evidence<'_> {
-        Evidence { looks: &self.looks, transit: &self.transit, calibration: &self.calibration }
+        Evidence { gallery: &self.gallery, looks: &self.looks, transit: &self.transit, crowds: &self.crowds }
     }
 
     pub(super) fn new_person(&mut self) -> PersonId {
@@ -199,34 +214,44 @@ impl Linker {
         PersonId(self.counters.person)
     }
 
-    /// Puts a track in the gallery, without its vector if that is of another model than the rest.
-    fn admit(&mut self, mut track: Track) {
+    /// Puts a track in the gallery, without its vector if that is of another model than the rest. Returns what it
+    /// replaces.
+    fn admit(&mut self, mut track: Track) -> Option<Box<Track>> {
         let width = track.sighting.appearance.as_ref().map(|appearance| appearance.descriptor.values().len());
         if width.is_some() && width != self.width {
             if self.gallery.has_vectors() {
                 track.sighting.appearance = None;
             } else if std::mem::replace(&mut self.width, width).is_some() {
                 self.looks.forget(None);
-                self.calibration = Calibration::default();
+                self.crowds = Default::default();
             }
         }
         let code = self.looks.code(&track);
-        self.gallery.put(track, code);
+        self.gallery.put(track, code)
     }
 
     fn record(&mut self, sighting: Sighting) -> Option<TrackId> {
         let (key, first, heard) = (sighting.key, sighting.first, self.now.max(self.swept));
         let is_new = !self.open.contains_key(&key);
         self.counters.track += u64::from(is_new);
-        let new = Open { id: Some(TrackId(self.counters.track)), heard, lookalikes: Vec::new(), searched_crops: 0 };
+        let new = Open {
+            id: Some(TrackId(self.counters.track)),
+            heard,
+            lookalikes: Vec::new(),
+            searched_crops: 0,
+            counted: None,
+        };
         let open = self.open.entry(key).or_insert(new);
         open.heard = heard;
         let (id, searched_crops) = (open.id?, open.searched_crops);
-        self.admit(Track::new(id, sighting, self.gallery.get(id).and_then(|track| track.verdict)));
+        let before = self.admit(Track::new(id, sighting, self.gallery.get(id).and_then(|track| track.verdict)));
         let track = self.gallery.track(id);
+        if let Some(before) = before.filter(|before| before.crops() < track.crops()) {
+            self.looks.learn_change(&before, track);
+        }
         if track.crops() > 0 && track.crops() >= searched_crops.saturating_mul(SEARCH_GROWTH) {
-            let (lookalikes, searched_crops) = (self.lookalikes(track), track.crops());
-            self.open.insert(key, Open { id: Some(id), heard, lookalikes, searched_crops });
+            let found = (self.lookalikes(track), track.crops());
+            self.open.entry(key).and_modify(|open| (open.lookalikes, open.searched_crops) = found);
         }
         if is_new {
             let subject = Subject { rect: first.rect, ..track.subject() };
@@ -241,9 +266,6 @@ impl Linker {
         let (subject, started, last_seen) = (track.subject(), track.sighting.first.time, track.sighting.last.time);
         let person = track.person().unwrap_or_else(|| self.give_new_person(id, RevisionReason::Evidence));
         self.announce(last_seen, Happening::TrackEnded { subject, person, started, last_seen });
-        let track = self.gallery.track(id);
-        let from = predecessor(self.gallery.tracks_of(person).filter(|other| other.id != id), track);
-        self.transit.count_end(from.map(|from| &from.sighting), &track.sighting);
         self.gallery.close(id, self.rules.max_tracks);
     }
 
@@ -251,16 +273,18 @@ impl Linker {
     pub(super) fn learn_look(&mut self, id: TrackId, person: PersonId) {
         let track = self.gallery.track(id);
         let alike = |other: &Track| (other.camera(), other.is_grey()) == (track.camera(), track.is_grey());
+        let crowd = &mut self.crowds[usize::from(track.is_grey())];
         if !self.gallery.tracks_of(person).any(|other| other.id != id && alike(other)) {
             self.looks.learn(track);
+            crowd.add(track, &self.gallery, &self.looks);
         }
-        let others = self.gallery.current_in(track.camera(), 24).filter(|other| other.id != id && other.crops() > 0);
+        let others = self.gallery.current_in(track.camera(), COMPANIONS);
+        let others = others.filter(|other| other.id != id && other.verdict.is_some() && alike(other));
         let strangers = others.filter(|other| self.transit.excludes(&other.sighting, &track.sighting));
-        self.strangers.extend(strangers.map(|other| [id, other.id]));
-        self.strangers.drain(..self.strangers.len().saturating_sub(STRANGER_PAIRS));
-        // Measured afresh, since the cameras' means have moved.
-        let view = |id| self.looks.view(self.gallery.get(id)?);
-        let alike = self.strangers.iter().filter_map(|&[a, b]| Some(view(a)?.similarity(&view(b)?)));
-        self.calibration = Calibration::measure(&alike.collect::<Vec<_>>());
+        crowd.learn_strangers(
+            strangers.take(COMPANIONS).map(|other| [id, other.id]).collect(),
+            &self.gallery,
+            &self.looks,
+        );
     }
 }

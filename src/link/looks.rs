@@ -3,7 +3,8 @@
 use super::code::Code;
 use super::gallery::Track;
 use super::metric::Metric;
-use crate::domain::{CameraId, Descriptor, TrackId, dot};
+use super::nuisance::Nuisance;
+use crate::domain::{CameraId, Descriptor, TrackId, add_scaled, dot, levelled};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use std::cell::OnceCell;
@@ -65,18 +66,11 @@ impl Sum {
     }
 }
 
-/// Some embedders give only positive features, so that any two vectors look alike. This takes that out, and does
-/// next to nothing to the others.
-pub fn levelled(mut values: Vec<f32>) -> Vec<f32> {
-    let level = crate::domain::level(&values);
-    values.iter_mut().for_each(|value| *value -= level);
-    values
-}
-
 #[derive(Default)]
 pub struct Looks {
     sums: BTreeMap<Scope, Sum>,
     metric: Option<Metric>,
+    nuisance: Nuisance,
 }
 
 fn scopes(track: &Track) -> [Scope; 2] {
@@ -100,7 +94,7 @@ impl Looks {
         let shared = own * CAMERA_CAUTION / (people(site) + SITE_CAUTION);
         let mut values = values.to_vec();
         for (sum, weight) in camera.map(|sum| (sum, own)).into_iter().chain(site.map(|sum| (sum, shared))) {
-            values.iter_mut().zip(of(sum)).for_each(|(value, sum)| *value -= weight * sum);
+            add_scaled(&mut values, -weight, of(sum));
         }
         values
     }
@@ -116,19 +110,35 @@ impl Looks {
         self.centred(track).map(|values| Code::new(&values))
     }
 
-    /// What is compared: a track's vector less its camera's mean, under the metric.
+    /// What is compared.
     pub fn view(&self, track: &Track) -> Option<Descriptor> {
+        let mut values = self.measured(track)?;
+        self.nuisance.turn_down(&mut values);
+        Some(values.into())
+    }
+
+    /// Takes one track at two times.
+    pub fn learn_change(&mut self, before: &Track, after: &Track) {
+        if let (Some(from), Some(to), true) =
+            (self.measured(before), self.measured(after), before.is_grey() == after.is_grey())
+        {
+            self.nuisance.learn(&from, &to);
+        }
+    }
+
+    /// A track's vector less its camera's mean, under the metric.
+    pub fn measured(&self, track: &Track) -> Option<Vec<f32>> {
         let values = track.sighting.appearance.as_ref()?.descriptor.values();
         let Some(metric) = self.metric.as_ref().filter(|metric| metric.width() == values.len()) else {
-            return self.centred(track).map(Descriptor::from);
+            return self.centred(track);
         };
         let project = |values: &[f32]| metric.apply(&levelled(values.to_vec()));
-        let projected = track.projected.get_or_init(|| project(values));
-        Some(self.centre(track, projected, |sum| sum.projected.get_or_init(|| project(&sum.values))).into())
+        let projected = track.cache.projected.get_or_init(|| project(values));
+        Some(self.centre(track, projected, |sum| sum.projected.get_or_init(|| project(&sum.values))))
     }
 
     pub fn set_metric(&mut self, metric: Option<Metric>) {
-        self.metric = metric;
+        (self.metric, self.nuisance) = (metric, Nuisance::default());
         self.sums.values_mut().for_each(|sum| drop(sum.projected.take()));
     }
 
@@ -139,11 +149,17 @@ impl Looks {
 
     pub fn forget(&mut self, camera: Option<CameraId>) {
         self.sums.retain(|scope, _| camera.is_some() && scope.camera != camera);
+        if camera.is_none() {
+            self.nuisance = Nuisance::default();
+        }
     }
 
     /// Forgets the means that could still tell of these tracks.
     pub fn erase(&mut self, tracks: &[TrackId]) {
         self.sums.retain(|_, sum| !sum.few.iter().any(|id| tracks.contains(id)));
+        if self.nuisance.is_young() && !tracks.is_empty() {
+            self.nuisance = Nuisance::default();
+        }
     }
 
     pub fn stored(&self) -> Vec<StoredMean> {

@@ -4,6 +4,8 @@
 
 mod calibration;
 mod code;
+mod contest;
+mod crowd;
 mod decide;
 mod evidence;
 mod gallery;
@@ -12,18 +14,24 @@ mod learned;
 mod linker;
 mod looks;
 mod metric;
+mod nuisance;
 mod operator;
 mod rules;
 mod search;
+mod shelf;
 #[cfg(test)]
 mod tests;
+mod traffic;
 mod transit;
 
 pub use code::Code;
 pub use gallery::{Track, Verdict};
+pub(crate) use index::Index;
 pub use index::{Rebuild, Rebuilt};
 pub use learned::{CameraSummary, Learned, RouteSummary, Summary};
 pub use linker::Linker;
 pub use metric::Metric;
 pub use rules::{Rules, Walk};
 pub use search::{Filter, Match};
+pub(crate) use search::{LINKING_BREADTH, SEARCH_BREADTH};
+pub(crate) use shelf::Entry;

@@ -28,7 +28,7 @@ impl Linker {
         // Or they would follow the track that was taken from them.
         let left: Vec<_> = self.gallery.tracks_of(was).filter(|track| track.is_open()).map(|track| track.id).collect();
         left.into_iter().for_each(|id| self.amend(id, |verdict| Verdict { pinned: true, ..verdict }));
-        self.rehome(&self.gallery.get(id).map_or(Vec::new(), |track| self.rivals(track, person)));
+        self.evict_rivals(id);
         person
     }
 
@@ -42,5 +42,6 @@ impl Linker {
             self.gallery.erase(id);
         }
         self.looks.erase(tracks);
+        self.crowds.iter_mut().for_each(|crowd| crowd.prune(&self.gallery));
     }
 }

@@ -25,7 +25,7 @@ pub struct Rules {
 
 impl Rules {
     pub const WINDOW_SECONDS: f32 = 12.0 * 3600.0;
-    pub const MAX_TRACKS: usize = 250_000;
+    pub const MAX_TRACKS: usize = 1_000_000;
 
     pub fn new(cameras: usize, walks: Vec<Walk>) -> Self {
         Self { window_seconds: Self::WINDOW_SECONDS, max_tracks: Self::MAX_TRACKS, cameras, walks }

@@ -115,7 +115,7 @@ impl Record {
                 for trace in &mut traces {
                     match trace {
                         Trace::Seen(key, ..) => rekey(key),
-                        Trace::Split { from, to, .. } => [from, to].into_iter().for_each(rekey),
+                        Trace::Swap { tracks, .. } => tracks.iter_mut().for_each(rekey),
                     }
                 }
                 thumbnails.iter_mut().for_each(|(key, _)| rekey(key));

@@ -2,7 +2,7 @@
 
 use super::recorder::Recorder;
 use super::{Refusal, Site, require};
-use crate::domain::Sighting;
+use crate::domain::{PersonId, Sighting};
 use crate::link::{Learned, Metric};
 use crate::store::Store;
 use crate::wire::{Caller, Right, SiteMap};
@@ -65,12 +65,12 @@ impl Site {
         self.commit(&mut recorder)
     }
 
-    /// The latest tracks that have a vector of the present embedder, oldest first.
-    pub fn sightings(&self, limit: usize) -> Result<Vec<Sighting>> {
+    /// The latest tracks that have a vector of the present embedder, with their people, oldest first.
+    pub fn sightings(&self, limit: usize) -> Result<Vec<(Option<PersonId>, Sighting)>> {
         let mut latest = VecDeque::new();
         let tracks = self.0.catalogue.read().expect(super::POISONED).latest_with_vectors(limit);
         for track in tracks {
-            self.store().track(track)?.into_iter().for_each(|track| latest.push_front(track.sighting));
+            self.store().track(track)?.into_iter().for_each(|track| latest.push_front((track.person, track.sighting)));
         }
         Ok(latest.into())
     }

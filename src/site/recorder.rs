@@ -58,7 +58,7 @@ impl Recorder {
             News::Up => (Happening::CameraUp(camera), None),
             News::Down(failure) => (Happening::CameraDown(camera, failure.reason), Some(failure)),
             News::Tracks { frame, size, step, thumbnails } => {
-                self.mot.iter_mut().try_for_each(|mot| mot.trace(frame, size, &step.traces))?;
+                self.mot.iter_mut().try_for_each(|mot| mot.trace(camera, frame, size, &step.traces))?;
                 self.observe(time, step.sightings, thumbnails);
                 return Ok(());
             }

@@ -1,16 +1,40 @@
-//! Optimal pairing of tracks with detections.
+//! Optimal pairing, and how sure each pair is.
 
 use pathfinding::kuhn_munkres::kuhn_munkres;
 use pathfinding::matrix::Matrix;
 
-/// The pairs with the greatest total gain. Nothing is paired at a gain of zero or less.
-pub fn best_pairs(rows: &[usize], columns: &[usize], gain: impl Fn(usize, usize) -> f32) -> Vec<(usize, usize)> {
-    if rows.is_empty() || columns.is_empty() {
-        return Vec::new();
+/// The log odds of pairing each row with each column, against leaving both alone.
+#[derive(Clone)]
+pub struct Gains(Vec<Vec<f32>>);
+
+impl Gains {
+    pub fn new(rows: usize, columns: usize, gain: impl Fn(usize, usize) -> f32) -> Self {
+        Self((0..rows).map(|row| (0..columns).map(|column| gain(row, column)).collect()).collect())
     }
-    let gains = Matrix::from_fn(rows.len(), columns.len().max(rows.len()), |(row, column)| {
-        columns.get(column).map_or(0, |&column| (gain(rows[row], column).max(0.0) * 1e6) as i64)
-    });
-    let chosen = kuhn_munkres(&gains).1.into_iter().enumerate();
-    chosen.filter(|&pair| gains[pair] > 0).map(|(row, column)| (rows[row], columns[column])).collect()
+
+    pub fn get(&self, row: usize, column: usize) -> f32 {
+        self.0[row][column]
+    }
+
+    /// The pairs with the greatest total gain. Nothing is paired at a gain of zero or less.
+    pub fn best_pairs(&self) -> Vec<(usize, usize)> {
+        let rows: Vec<_> = (0..self.0.len()).filter(|&row| self.0[row].iter().any(|&gain| gain > 0.0)).collect();
+        let Some(&first) = rows.first() else { return Vec::new() };
+        let gains = Matrix::from_fn(rows.len(), self.0[first].len().max(rows.len()), |(row, column)| {
+            self.0[rows[row]].get(column).map_or(0, |gain| (gain.clamp(0.0, 1e6) * 1e4) as i64)
+        });
+        let chosen = kuhn_munkres(&gains).1.into_iter().enumerate();
+        chosen.filter(|&pair| gains[pair] > 0).map(|(row, column)| (rows[row], column)).collect()
+    }
+
+    /// The odds that the column of one of `pairs` belongs to another row, or to none.
+    pub fn risk(&self, pairs: &[(usize, usize)], (row, column): (usize, usize)) -> f32 {
+        let mut partners = vec![None; self.0.len()];
+        pairs.iter().for_each(|&(row, column)| partners[row] = Some(column));
+        let exchanged = partners.iter().enumerate().filter(|&(other, _)| other != row).map(|(other, partner)| {
+            self.get(other, column)
+                + partner.map_or(0.0, |theirs| self.get(row, theirs).max(0.0) - self.get(other, theirs))
+        });
+        exchanged.chain([0.0]).map(|gain| (gain - self.get(row, column)).exp()).sum()
+    }
 }

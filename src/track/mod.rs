@@ -4,8 +4,10 @@
 
 mod assign;
 mod crops;
+mod likeness;
 mod motion;
 mod pace;
+mod path;
 mod pooling;
 #[cfg(test)]
 mod tests;
@@ -13,6 +15,7 @@ mod tracker;
 mod trail;
 
 pub use pace::Need;
+pub use path::{Seen, every_frame};
 pub use pooling::MaxPool;
 pub use tracker::{Step, Tracker};
 pub use trail::Trace;

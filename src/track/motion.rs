@@ -1,11 +1,15 @@
 //! A Kalman filter for a box, in seconds. Noise is in heights of the person, so near and far people are alike.
 
-use crate::domain::Rect;
+use crate::domain::{Rect, UNIT};
 
 /// For the centre's x and y, the width and the height.
-const MEASUREMENT_NOISE: [f32; 4] = [0.03, 0.03, 0.06, 0.06];
-const ACCELERATION: [f32; 4] = [0.4, 0.07, 0.03, 0.06];
-const FIRST_SPEED: [f32; 4] = [0.8, 0.3, 0.03, 0.08];
+const MEASUREMENT_NOISE: [f32; 4] = [0.02, 0.018, 0.09, 0.06];
+const ACCELERATION: [f32; 4] = [0.16, 0.061, 0.039, 0.046];
+/// Errors have heavy tails, since boxes break at every occlusion. These are the degrees of freedom of Student's t.
+const TAILS: f32 = 4.3;
+/// The spreads at which a perfect fit says nothing.
+const VAGUE: [f32; 4] = [1.0, 0.5, 0.15, 0.3];
+const FIRST_SPEED: [f32; 4] = [1.2, 0.3, 0.03, 0.08];
 
 #[derive(Clone, Copy, Debug)]
 struct Axis {
@@ -53,6 +57,25 @@ impl Motion {
     /// The standard deviation of the centre's x and y.
     pub fn uncertainty(&self) -> [f32; 2] {
         [0, 1].map(|axis| self.axes[axis].covariance[0].sqrt())
+    }
+
+    /// The distance between two boxes' centres.
+    pub fn heights_between(&self, a: Rect, b: Rect) -> f32 {
+        let [across, down] = [0, 1].map(|axis| a.centre()[axis] - b.centre()[axis]);
+        (across * self.aspect).hypot(down) / a.h.max(b.h)
+    }
+
+    /// The log of how much likelier `seen` is if it is this box than if it is any other.
+    pub fn log_fit(&self, seen: Rect) -> f32 {
+        let (rect, values) = (self.rect(), coordinates(seen));
+        let (expected, units) = (coordinates(rect.intersection(UNIT)), units(rect, self.aspect));
+        let (mut squares, mut spreads) = (0.0, 1.0);
+        for (index, axis) in self.axes.iter().enumerate() {
+            let variance = axis.covariance[0] + (MEASUREMENT_NOISE[index] * units[index]).powi(2);
+            squares += (values[index] - expected[index]).powi(2) / variance;
+            spreads *= variance / (VAGUE[index] * units[index]).powi(2);
+        }
+        -((TAILS + 4.0) * (squares / TAILS).ln_1p() + spreads.ln()) / 2.0
     }
 
     pub fn advance(&mut self, seconds: f32) {

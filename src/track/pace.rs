@@ -24,8 +24,9 @@ pub fn need(trails: &[Trail], now: Timestamp) -> Need {
     let wait = |trail: &Trail| {
         let (rect, [across, down], aspect) = (trail.motion.rect(), trail.motion.velocity(), trail.motion.aspect);
         let near = |other: &Trail| {
-            let [x, y] = [0, 1].map(|axis| other.motion.rect().centre()[axis] - rect.centre()[axis]);
-            other.key != trail.key && other.is_person() && (x * aspect).hypot(y) < NEAR * rect.h
+            other.key != trail.key
+                && other.is_person()
+                && trail.motion.heights_between(rect, other.motion.rect()) < NEAR
         };
         if trail.is_young(now) || trail.is_person() && trails.iter().any(near) {
             return SHORTEST_WAIT;

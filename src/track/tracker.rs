@@ -1,36 +1,38 @@
 //! Matches each frame's detections to the tracks, and starts, splits and ends tracks.
 
-use super::assign::best_pairs;
+use super::assign::Gains;
 use super::crops::is_worth_embedding;
+use super::likeness::{Likeness, Look};
 use super::motion::Motion;
 use super::pace::{Need, need};
-use super::pooling::MaxPool;
 use super::trail::{Trace, Trail};
 use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
-/// Detections from `STRONG_SCORE` are matched first. Weak ones may only continue a track that was just seen.
-const STRONG_SCORE: f32 = 0.45;
+/// Weak detections may continue a track whose path they fit well, but start none.
 const WEAK_SCORE: f32 = 0.25;
 const STARTING_SCORE: f32 = 0.4;
-const STRONG_OVERLAP: f32 = 0.27;
-const WEAK_OVERLAP: f32 = 0.68;
-const WEAK_REACH_SECONDS: f32 = 0.5;
-/// Boxes are compared after growing by this many standard deviations of the track's position.
-const MARGIN: f32 = 0.7;
-/// What each second unseen costs a track when it competes for a detection.
-const STALENESS: f32 = 0.1;
-/// A box this far inside a tracked person is a part of them.
-const PART_SHARE: f32 = 0.85;
-const LOST_SECONDS: f32 = 2.7;
-/// Overlap with another track from which a swap is possible.
-const CONTACT: f32 = 0.2;
-/// Crops that settle a doubt, and the likeness under which they are somebody else.
-const SETTLING_CROPS: usize = 2;
-const LEAST_LIKENESS: f32 = 0.55;
-/// They are somebody else too if another track looks this much more like them.
-const RIVAL_LEAD: f32 = 0.04;
 /// The score of a box as exact as the motion model expects.
-const USUAL_SCORE: f32 = 0.7;
+const USUAL_SCORE: f32 = 0.61;
+/// Terms of a pair's log odds, beside its fit to the path: a constant, the weight of the log of the score, the costs
+/// of having been missed, of each second of that and of not being established, and the weight of appearance.
+const PAIRING: f32 = 1.1;
+const SCORE_WEIGHT: f32 = 3.7;
+const MISSED: f32 = 0.73;
+const STALENESS: f32 = 0.5;
+const UNPROVEN: f32 = 0.79;
+const LOOK_WEIGHT: f32 = 1.5;
+/// A box this far inside a tracked person is a part of them.
+const PART_SHARE: f32 = 0.94;
+const LOST_SECONDS: f32 = 4.0;
+/// The odds that a track changes person: between any two crops, and at a step in full overlap with another.
+const LEAST_RISK: f32 = 0.01;
+const CONTACT_RISK: f32 = 0.33;
+/// How much less exact a box is in full overlap with another.
+const CONTACT_NOISE: f32 = 1.5;
+/// The log odds of a change of person under which held crops are accepted, and over which the track is split.
+const ACCEPTING: f32 = 1.3;
+const SPLITTING: f32 = 2.0;
+const MOST_HELD: usize = 3;
 const MAX_TRACKS: usize = 400;
 
 /// What one frame gave.
@@ -46,18 +48,14 @@ pub struct Tracker {
     /// The key of the newest track.
     newest: TrackKey,
     trails: Vec<Trail>,
+    likeness: Likeness,
     previous: Option<Timestamp>,
-}
-
-fn overlap(trail: &Trail, seen: Rect) -> f32 {
-    let [across, down] = trail.motion.uncertainty().map(|deviation| 2.0 * MARGIN * deviation);
-    let grown = |rect: Rect| Rect::around(rect.centre(), rect.w + across, rect.h + down);
-    grown(trail.motion.rect().intersection(UNIT)).iou(grown(seen))
 }
 
 impl Tracker {
     pub fn new(camera: CameraId) -> Self {
-        Self { newest: TrackKey { camera, number: 0 }, trails: Vec::new(), previous: None }
+        let newest = TrackKey { camera, number: 0 };
+        Self { newest, trails: Vec::new(), likeness: Likeness::default(), previous: None }
     }
 
     /// Whether nothing is in view but things that have never moved.
@@ -92,35 +90,48 @@ impl Tracker {
         detections: &[Detection],
         embed: impl FnOnce(&[Rect]) -> Result<Vec<Appearance>, E>,
     ) -> Result<Step, E> {
-        let mut step = Step::default();
         let previous = self.previous.replace(now).unwrap_or(now);
-        self.trails
-            .iter_mut()
-            .for_each(|trail| trail.motion.advance(now.seconds_since(previous).clamp(0.0, LOST_SECONDS)));
+        let seconds = now.seconds_since(previous).clamp(0.0, LOST_SECONDS);
+        self.trails.iter_mut().for_each(|trail| trail.motion.advance(seconds));
+        let found: Vec<_> = detections.iter().copied().filter(|found| found.score >= WEAK_SCORE).collect();
 
-        let mut pairs = self.associate(now, detections);
-        self.follow(now, previous, detections, &pairs);
-        self.start(now, frame[1] as f32 / frame[0] as f32, detections, &mut pairs);
-        step.traces
-            .extend(pairs.iter().map(|&(trail, found)| Trace::Seen(self.trails[trail].key, now, detections[found])));
-
-        pairs.retain(|&(trail, found)| {
-            self.trails[trail].wants_crop(now) && is_worth_embedding(found, detections, frame)
+        // Paths alone say which crops are needed, and then the crops have their say.
+        let by_path =
+            Gains::new(self.trails.len(), found.len(), |trail, at| gain(&self.trails[trail], found[at], previous));
+        let pairs = by_path.best_pairs();
+        let is_wanted = |&at: &usize| match pairs.iter().find(|pair| pair.1 == at) {
+            Some(&pair) => self.trails[pair.0].wants_crop(now, found[at].rect, by_path.risk(&pairs, pair)),
+            None => self.may_start(at, &found, &pairs),
+        };
+        let wanted: Vec<_> =
+            (0..found.len()).filter(is_wanted).filter(|&at| is_worth_embedding(at, &found, frame)).collect();
+        let mut crops = vec![None; found.len()];
+        for (&at, crop) in wanted.iter().zip(embed(&wanted.iter().map(|&at| found[at].rect).collect::<Vec<_>>())?) {
+            crops[at] = Some((Look::new(&crop), crop));
+        }
+        let with_looks = Gains::new(self.trails.len(), found.len(), |trail, at| {
+            let look = |(seen, _): &(Look, _)| self.likeness.log_odds(self.trails[trail].look.as_ref(), seen);
+            by_path.get(trail, at) + LOOK_WEIGHT * crops[at].as_ref().map_or(0.0, look)
         });
-        let crops = embed(&pairs.iter().map(|&(_, found)| detections[found].rect).collect::<Vec<_>>())?;
-        for (&(trail, found), crop) in pairs.iter().zip(crops) {
-            self.take_crop(now, trail, crop, &mut step);
-            if self.trails[trail].doubt.is_none() {
-                step.crops.push((self.trails[trail].key, detections[found]));
+        let mut pairs = with_looks.best_pairs();
+
+        let mut step = Step::default();
+        self.follow(now, &found, &pairs, &by_path);
+        self.start(now, frame[1] as f32 / frame[0] as f32, &found, &mut pairs);
+        step.traces.extend(pairs.iter().map(|&(trail, at)| Trace::Seen(self.trails[trail].key, now, found[at])));
+        for &(trail, at) in &pairs {
+            if let Some((look, crop)) = crops[at].take() {
+                self.trails[trail].hold(look, crop, found[at]);
             }
         }
+        (0..self.trails.len()).for_each(|trail| self.weigh_held_crops(now, trail, &mut step));
 
         let gone = |trail: &mut Trail| {
             let (unseen, left_frame) = (trail.unseen_for(now), trail.motion.rect().share_in(UNIT) < 0.3);
             unseen > LOST_SECONDS || unseen > 0.0 && left_frame || !trail.is_established() && trail.last.time < previous
         };
         step.sightings.extend(self.trails.extract_if(.., gone).filter_map(ending));
-        step.sightings.extend(self.trails.iter_mut().filter_map(|trail| trail.news(now)));
+        step.sightings.extend(self.trails.iter_mut().filter_map(|trail| trail.news(now, seconds)));
         Ok(step)
     }
 
@@ -129,94 +140,85 @@ impl Tracker {
         Step { sightings: self.trails.drain(..).filter_map(ending).collect(), ..Step::default() }
     }
 
-    /// Pairs of a track's index and a detection's.
-    fn associate(&self, now: Timestamp, detections: &[Detection]) -> Vec<(usize, usize)> {
-        let mut pairs: Vec<(usize, usize)> = Vec::new();
-        let rounds = [
-            (true, STRONG_SCORE, STRONG_OVERLAP, f32::MAX),
-            (true, WEAK_SCORE, WEAK_OVERLAP, WEAK_REACH_SECONDS),
-            (false, STRONG_SCORE, STRONG_OVERLAP, f32::MAX),
-        ];
-        for (established, least_score, least_overlap, reach) in rounds {
-            let waiting = |&index: &usize| {
-                let trail = &self.trails[index];
-                trail.is_established() == established
-                    && trail.unseen_for(now) <= reach
-                    && pairs.iter().all(|pair| pair.0 != index)
-            };
-            let free =
-                |&index: &usize| detections[index].score >= least_score && pairs.iter().all(|pair| pair.1 != index);
-            let rows: Vec<_> = (0..self.trails.len()).filter(waiting).collect();
-            let columns: Vec<_> = (0..detections.len()).filter(free).collect();
-            pairs.extend(best_pairs(&rows, &columns, |trail, found| {
-                let trail = &self.trails[trail];
-                overlap(trail, detections[found].rect)
-                    - least_overlap
-                    - STALENESS * trail.unseen_for(now).min(LOST_SECONDS)
-            }));
-        }
-        pairs
-    }
-
-    fn follow(&mut self, now: Timestamp, previous: Timestamp, detections: &[Detection], pairs: &[(usize, usize)]) {
+    fn follow(&mut self, now: Timestamp, found: &[Detection], pairs: &[(usize, usize)], by_path: &Gains) {
         let expected: Vec<_> = self.trails.iter().map(|trail| trail.motion.rect()).collect();
-        for &(index, found) in pairs {
-            let (trail, Detection { rect, score }) = (&mut self.trails[index], detections[found]);
+        for &(index, at) in pairs {
+            let (trail, Detection { rect, score }) = (&mut self.trails[index], found[at]);
             let others = expected.iter().enumerate().filter(|&(other, _)| other != index);
             let contact = others.map(|(_, other)| other.iou(rect)).fold(0.0, f32::max);
-            let risk = contact + previous.seconds_since(trail.last.time).min(1.0);
             let place = Place { time: now, rect };
-            if risk > CONTACT {
-                trail.risk_jump(place, risk);
-            }
-            trail.motion.correct(rect, (1.0 + 2.0 * contact) * USUAL_SCORE / score);
+            trail.risk_jump(place, by_path.risk(pairs, (index, at)).min(1.0) + CONTACT_RISK * contact.powi(2));
+            trail.motion.correct(rect, (1.0 + CONTACT_NOISE * contact) * USUAL_SCORE / score);
             trail.see(place, score);
         }
     }
 
-    fn start(&mut self, now: Timestamp, aspect: f32, detections: &[Detection], pairs: &mut Vec<(usize, usize)>) {
-        for (index, &Detection { rect, score }) in detections.iter().enumerate() {
-            let accounts_for = |&(_, found): &(usize, usize)| {
-                found == index || detections[found].score > score && rect.share_in(detections[found].rect) > PART_SHARE
-            };
-            if score >= STARTING_SCORE && self.trails.len() < MAX_TRACKS && !pairs.iter().any(accounts_for) {
-                let mut trail = self.new_trail(Place { time: now, rect }, Motion::new(rect, aspect));
-                trail.see(trail.first, score);
-                pairs.push((self.trails.len(), index));
-                self.trails.push(trail);
+    fn may_start(&self, at: usize, found: &[Detection], pairs: &[(usize, usize)]) -> bool {
+        let Detection { rect, score } = found[at];
+        let accounts_for = |&(_, other): &(usize, usize)| {
+            other == at || found[other].score > score && rect.share_in(found[other].rect) > PART_SHARE
+        };
+        score >= STARTING_SCORE && self.trails.len() < MAX_TRACKS && !pairs.iter().any(accounts_for)
+    }
+
+    fn start(&mut self, now: Timestamp, aspect: f32, found: &[Detection], pairs: &mut Vec<(usize, usize)>) {
+        for (at, &Detection { rect, score }) in found.iter().enumerate() {
+            if self.may_start(at, found, pairs) {
+                let place = Place { time: now, rect };
+                let trail = self.add_trail(place, Motion::new(rect, aspect));
+                self.trails[trail].see(place, score);
+                pairs.push((trail, at));
             }
         }
     }
 
-    fn new_trail(&mut self, place: Place, motion: Motion) -> Trail {
+    fn add_trail(&mut self, place: Place, motion: Motion) -> usize {
         self.newest.number += 1;
-        Trail::new(self.newest, place, motion)
+        self.trails.push(Trail::new(self.newest, place, motion));
+        self.trails.len() - 1
     }
 
-    /// Adds a crop to its track or, if the track turns out to have changed person, to a new one split from it.
-    fn take_crop(&mut self, now: Timestamp, index: usize, crop: Appearance, step: &mut Step) {
-        let trail = &mut self.trails[index];
-        let Some(doubt) = &mut trail.doubt else { return trail.add_crop(now, crop) };
-        doubt.crops.push(crop);
-        let Some(doubt) = trail.doubt.take_if(|doubt| doubt.crops.len() >= SETTLING_CROPS) else { return };
-
-        let since = MaxPool::from_iter(&doubt.crops).appearance();
-        let likeness = |trail: &Trail| trail.likeness(&since.as_ref()?.descriptor);
-        let own = likeness(&self.trails[index]).unwrap_or(1.0);
-        let rival = self.trails.iter().filter_map(likeness).fold(own, f32::max);
-        if own < LEAST_LIKENESS || rival > own + RIVAL_LEAD {
-            let mut new = self.new_trail(doubt.resumed, self.trails[index].motion);
-            new.carry_on_from(&self.trails[index]);
-            let old = std::mem::replace(&mut self.trails[index], new);
-            step.traces.push(Trace::Split { from: old.key, to: self.newest, after: doubt.last_sure.time });
-            step.sightings.extend(ending(old).map(|old| Sighting {
-                last: doubt.last_sure,
-                velocity: doubt.velocity,
-                ..old
-            }));
+    /// Once a track's held crops show who it is following, gives them and its present to that person's track, or to a
+    /// new one.
+    fn weigh_held_crops(&mut self, now: Timestamp, index: usize, step: &mut Step) {
+        let trail = &self.trails[index];
+        let Some(held) = trail.held.as_ref().filter(|_| trail.last.time == now && trail.has_new_crop()) else { return };
+        let mut owner = index;
+        if let Some(doubt) = trail.doubt.filter(|_| trail.is_person() && trail.look.is_some()) {
+            let claim = |trail: &Trail| self.likeness.log_odds(trail.look.as_ref(), &held.look);
+            let rivals =
+                self.trails.iter().enumerate().filter(|&(other, rival)| other != index && rival.may_own(&doubt));
+            let rival = rivals.map(|(other, rival)| (other, claim(rival))).max_by(|a, b| a.1.total_cmp(&b.1));
+            let rival = rival.filter(|&(_, claim)| claim > 0.0);
+            let looks = (rival.map_or(0.0, |(_, claim)| claim) - claim(trail)) * (held.crops.len() as f32).sqrt();
+            let jumped = (LEAST_RISK + doubt.odds).min(1.0).ln() + looks;
+            if jumped > SPLITTING && held.crops.len() > 1 {
+                owner = rival.map_or_else(|| self.add_trail(doubt.resumed, doubt.motion), |(other, _)| other);
+                let [trail, other] =
+                    self.trails.get_disjoint_mut([index, owner]).expect("a track is not its own rival");
+                trail.hand_over(other, now);
+                step.traces.push(Trace::Swap { tracks: [trail.key, other.key], after: doubt.last_sure.time });
+            } else if jumped > -ACCEPTING && held.crops.len() < MOST_HELD {
+                return self.trails[index].keep_holding();
+            }
         }
-        doubt.crops.into_iter().for_each(|crop| self.trails[index].add_crop(now, crop));
+        let Some(held) = &self.trails[owner].held else { return };
+        for (other, trail) in self.trails.iter().enumerate().filter(|(_, trail)| trail.last.time == now) {
+            if let Some(similarity) = trail.look.as_ref().and_then(|look| look.similarity(&held.look)) {
+                self.likeness.learn(similarity, other == owner);
+            }
+        }
+        step.crops.push((self.trails[owner].key, held.newest));
+        self.trails[owner].accept_held(now);
     }
+}
+
+/// The log odds that a detection continues a track, by its path alone.
+fn gain(trail: &Trail, Detection { rect, score }: Detection, previous: Timestamp) -> f32 {
+    let missed = trail.unseen_for(previous);
+    let lost = if missed > 0.0 { MISSED + STALENESS * missed } else { 0.0 };
+    let unproven = if trail.is_established() { 0.0 } else { UNPROVEN };
+    PAIRING + trail.motion.log_fit(rect) + SCORE_WEIGHT * (score / USUAL_SCORE).min(1.0).ln() - lost - unproven
 }
 
 fn ending(trail: Trail) -> Option<Sighting> {

@@ -1,0 +1,86 @@
+//! What a crop says about whose it is. The scale is learned in each camera, so it suits any embedder.
+
+use crate::domain::{Appearance, Descriptor, levelled};
+
+/// Before any crop: the similarity of a crop to its own track, and how many times as far from 1 a stranger's is.
+const FIRST_OWN: f32 = 0.68;
+const FIRST_STRANGER_DISTANCE: f32 = 2.0;
+/// The crops that those guesses are worth, and the crops that are remembered.
+const GUESS_CROPS: f32 = 3.0;
+const MEMORY_CROPS: f32 = 200.0;
+/// The log odds between a typical crop of the track and one of a stranger, and the share of the way from the
+/// stranger's at which a crop says nothing.
+const SPAN: f32 = 6.0;
+const LOOK_NEUTRAL: f32 = 0.38;
+/// Crops within a track are alike for more than being of one person, so a look never says more than this.
+const MOST: f32 = 5.0;
+/// The weight of the newest crop in a track's look.
+const FRESHNESS: f32 = 0.3;
+
+/// How a track has looked lately.
+#[derive(Clone, Debug)]
+pub struct Look {
+    vector: Descriptor,
+    crops: f32,
+    grey: bool,
+}
+
+impl Look {
+    pub fn new(crop: &Appearance) -> Self {
+        Self { vector: levelled(crop.descriptor.values().to_vec()).into(), crops: 1.0, grey: crop.grey }
+    }
+
+    pub fn blend(&mut self, newer: &Self) {
+        if self.grey != newer.grey {
+            return *self = newer.clone();
+        }
+        self.crops += newer.crops;
+        let share = (newer.crops / self.crops).max(FRESHNESS);
+        let pairs = self.vector.values().iter().zip(newer.vector.values());
+        self.vector = pairs.map(|(old, new)| old + share * (new - old)).collect::<Vec<_>>().into();
+    }
+
+    /// `None` if only one of them has colour.
+    pub fn similarity(&self, other: &Self) -> Option<f32> {
+        (self.grey == other.grey).then(|| self.vector.similarity(&other.vector))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Mean {
+    sum: f32,
+    count: f32,
+}
+
+impl Mean {
+    fn add(&mut self, value: f32) {
+        let kept = 1.0 - MEMORY_CROPS.recip();
+        *self = Self { sum: self.sum * kept + value, count: self.count * kept + 1.0 };
+    }
+
+    fn starting_from(self, guess: f32) -> f32 {
+        (self.sum + GUESS_CROPS * guess) / (self.count + GUESS_CROPS)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Likeness {
+    own: Mean,
+    strangers: Mean,
+}
+
+impl Likeness {
+    pub fn learn(&mut self, similarity: f32, same_person: bool) {
+        if same_person { &mut self.own } else { &mut self.strangers }.add(similarity);
+    }
+
+    /// The log of how much likelier `seen` is of the track with this `look` than of a stranger.
+    pub fn log_odds(&self, look: Option<&Look>, seen: &Look) -> f32 {
+        let Some(similarity) = look.and_then(|look| look.similarity(seen)) else { return 0.0 };
+        let own = self.own.starting_from(FIRST_OWN);
+        let stranger = self.strangers.starting_from(1.0 - FIRST_STRANGER_DISTANCE * (1.0 - own));
+        // Where everybody looks alike, the gap between the two is noise.
+        let gap = (own - stranger).max((1.0 - own) / 2.0).max(1e-3);
+        (SPAN * ((similarity - own) / gap + 1.0 - LOOK_NEUTRAL)).clamp(-MOST, MOST)
+    }
+}
