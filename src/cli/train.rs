@@ -1,78 +1,152 @@
 //! `reidd train`.
 
-use super::device::DeviceChoice;
+use super::device::{DeviceChoice, load_embedder};
+use crate::config::Models;
+use crate::data::people;
+use crate::data::vectors::Vectors;
 use crate::nn::Weights;
+use crate::nn::mudeep::paper::FEATURES;
+use crate::train::attributes::AttributeTask;
 use crate::train::detector::DetectorTask;
 use crate::train::embedder::EmbedderTask;
-use crate::train::{Plan, train};
-use crate::vision::{Detector, Embedder};
+use crate::train::{Plan, paper, train};
+use crate::vision::{Detector, Embedder, OnnxOptions};
 use anyhow::{Result, ensure};
 use clap::value_parser;
 use std::path::PathBuf;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    network: Network,
+}
+
+#[derive(clap::Subcommand)]
 enum Network {
     /// From crops named PERSON_ANYTHING (as Market-1501's are), or with a folder for each person
-    Embedder,
+    Embedder {
+        #[command(flatten)]
+        run: Run,
+        #[command(flatten)]
+        tuning: Tuning,
+    },
     /// From photos with YOLO labels
-    Detector,
+    Detector {
+        #[command(flatten)]
+        run: Run,
+        #[command(flatten)]
+        tuning: Tuning,
+        /// People under this share of their photo's height count neither way. A teacher often guesses at them
+        #[arg(long, default_value_t = 0.0, value_parser = fraction)]
+        least_height: f32,
+    },
+    /// The head that describes people, from crops with an attributes.csv or PETA's Label.txt
+    Attributes {
+        #[command(flatten)]
+        run: Run,
+        /// Crops labelled only by person, for the second and third stages. May be repeated
+        #[arg(long, value_name = "FOLDER")]
+        people: Vec<PathBuf>,
+        /// The embedder that the head is for: weights from `reidd train`, or an .onnx model [default: the built-in one]
+        #[arg(long, value_name = "FILE")]
+        weights: Option<PathBuf>,
+        #[command(flatten)]
+        onnx: OnnxOptions,
+        /// Share of the labels to keep out of training, for validation
+        #[arg(long, default_value_t = 0.05, value_parser = fraction)]
+        hold_out: f32,
+    },
+    /// MuDeep as published, from crops labelled as the embedder's. For study: the daemon cannot run it
+    Mudeep {
+        #[command(flatten)]
+        run: Run,
+        /// The width of the feature. The paper's needs about 10 GB of memory
+        #[arg(long, default_value_t = FEATURES as u16, value_parser = value_parser!(u16).range(2..=FEATURES as i64))]
+        features: u16,
+    },
 }
 
 #[derive(clap::Args)]
-pub struct Arguments {
-    network: Network,
+struct Run {
     /// One folder for each data set
     #[arg(required = true, value_name = "FOLDER")]
     data: Vec<PathBuf>,
     /// Folder for the weights and the checkpoint. A run resumes from the checkpoint it finds there
     #[arg(long, value_name = "FOLDER")]
     out: PathBuf,
+    /// [default: 4000; for attributes, 1000 in each stage]
+    #[arg(long, value_parser = value_parser!(u32).range(1..=100_000_000))]
+    steps: Option<u32>,
+    /// Crops in each step [default: 64; 24 for the detector, 256 for attributes]
+    #[arg(long, value_parser = value_parser!(u16).range(2..=4096))]
+    batch: Option<u16>,
+    /// Peak learning rate [default: 0.0008; 0.001 for mudeep and attributes]
+    #[arg(long, value_parser = fraction)]
+    rate: Option<f32>,
+    #[arg(long, default_value_t = 0)]
+    seed: u32,
+}
+
+#[derive(clap::Args)]
+struct Tuning {
     /// Weights to start from: reidd's, or an ImageNet ResNet-18's in safetensors [default: the built-in ones]
     #[arg(long, value_name = "FILE")]
     start: Option<PathBuf>,
-    #[arg(long, default_value_t = 4000, value_parser = value_parser!(u32).range(1..=100_000_000))]
-    steps: u32,
-    /// Crops in each step [default: 64 for the embedder, 24 for the detector]
-    #[arg(long, value_parser = value_parser!(u16).range(2..=4096))]
-    batch: Option<u16>,
-    /// Peak learning rate
-    #[arg(long, default_value_t = 0.0008, value_parser = fraction)]
-    rate: f32,
-    #[arg(long, default_value_t = 0)]
-    seed: u32,
     /// Share of the people or photos to keep out of training, for validation
     #[arg(long, default_value_t = 0.03, value_parser = fraction)]
     hold_out: f32,
-    /// Detector only: people under this share of their photo's height count neither way. A teacher often guesses at them
-    #[arg(long, default_value_t = 0.0, value_parser = fraction)]
-    least_height: f32,
     /// Steps between writing and validating the weights
     #[arg(long, default_value_t = 500, value_parser = value_parser!(u32).range(1..))]
     validate_every: u32,
 }
 
-fn fraction(text: &str) -> Result<f32, &'static str> {
+pub(super) fn fraction(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|value| (0.0..1.0).contains(value)).ok_or("expected a number from 0 to below 1")
 }
 
-pub fn run(arguments: Arguments, device: DeviceChoice) -> Result<()> {
-    let Arguments { network, data, out, start, steps, batch, rate, seed, hold_out, least_height, validate_every } =
-        arguments;
-    let start = match (start, network) {
-        (Some(path), _) => Weights::read(&path),
-        (None, Network::Embedder) => Embedder::built_in_weights(),
-        (None, Network::Detector) => Detector::built_in_weights(),
-    }?;
-    let plan = Plan { out, start, steps, rate, seed, validate_every, device: device.device()? };
-    let (stop, batch) = (super::stop_flag()?, batch.map(usize::from));
+impl Run {
+    /// `steps` and `rate` are the defaults.
+    fn plan(&self, steps: u32, rate: f32, device: DeviceChoice) -> Result<Plan> {
+        let (steps, rate, device) = (self.steps.unwrap_or(steps), self.rate.unwrap_or(rate), device.device()?);
+        Ok(Plan { out: self.out.clone(), steps, rate, seed: self.seed, validate_every: u32::MAX, device })
+    }
+
+    fn batch(&self, default: u16) -> usize {
+        self.batch.unwrap_or(default).into()
+    }
+}
+
+impl Tuning {
+    fn begin(&self, run: &Run, built_in: fn() -> Result<Weights>, device: DeviceChoice) -> Result<(Weights, Plan)> {
+        let start = self.start.as_deref().map_or_else(built_in, Weights::read)?;
+        Ok((start, Plan { validate_every: self.validate_every, ..run.plan(4000, 0.0008, device)? }))
+    }
+}
+
+pub fn run(Arguments { network }: Arguments, device: DeviceChoice) -> Result<()> {
     let finished = match network {
-        Network::Embedder => {
-            train(&EmbedderTask::new(&data, hold_out, batch.unwrap_or(64), &plan.device)?, &plan, &stop)
+        Network::Embedder { run, tuning } => {
+            let (start, plan) = tuning.begin(&run, Embedder::built_in_weights, device)?;
+            let task = EmbedderTask::new(&run.data, tuning.hold_out, run.batch(64), &plan.device)?;
+            train(&task, &start, &plan, &*super::stop_flag()?)?
         }
-        Network::Detector => {
-            train(&DetectorTask::new(&data, hold_out, batch.unwrap_or(24), least_height)?, &plan, &stop)
+        Network::Detector { run, tuning, least_height } => {
+            let (start, plan) = tuning.begin(&run, Detector::built_in_weights, device)?;
+            let task = DetectorTask::new(&run.data, tuning.hold_out, run.batch(24), least_height)?;
+            train(&task, &start, &plan, &*super::stop_flag()?)?
         }
-    }?;
+        Network::Mudeep { run, features } => {
+            let plan = run.plan(4000, 0.001, device)?;
+            paper::train(&run.data, run.batch(64), features.into(), &plan, &*super::stop_flag()?)?
+        }
+        Network::Attributes { run, people, weights, onnx, hold_out } => {
+            let embedder = load_embedder(&Models { embedder: weights, onnx, ..Models::default() }, &device.runtime()?)?;
+            let vectors = Vectors { embedder: &embedder, cache: Some(&run.out.join("vectors")) };
+            let people = people::vectors_by_person(&people, vectors)?;
+            let task = AttributeTask::new(&run.data, people, hold_out, run.batch(256), vectors)?;
+            return task.train(&run.plan(1000, 0.001, device)?);
+        }
+    };
     ensure!(finished, "stopped before the last step; run the same command to go on");
     Ok(())
 }

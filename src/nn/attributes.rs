@@ -1,7 +1,7 @@
 //! The attribute head: two dense layers on the embedder's vector, so that it costs next to nothing.
 
 use super::Weights;
-use crate::domain::{ATTRIBUTES, Description, Descriptor};
+use crate::domain::{ATTRIBUTES, Descriptor};
 use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Device, Tensor};
 
@@ -9,7 +9,9 @@ pub const LAYERS: [&str; 2] = ["hidden", "attributes"];
 pub const HIDDEN: usize = 256;
 const EMBEDDER: &str = "embedder";
 
-#[derive(Clone)]
+/// The probability of each attribute.
+pub type Chances = [f32; ATTRIBUTES.len()];
+
 pub struct AttributeHead {
     /// Each is `[inputs + 1, outputs]`: weights, then biases.
     pub layers: [Tensor; 2],
@@ -54,12 +56,12 @@ impl AttributeHead {
         dense(&dense(&of_unit_variance, &self.layers[0])?.relu()?, &self.layers[1])
     }
 
-    pub fn describe(&self, descriptors: &[Descriptor]) -> Result<Vec<Description>> {
+    pub fn chances(&self, descriptors: &[Descriptor]) -> Result<Vec<Chances>> {
         if descriptors.is_empty() {
             return Ok(Vec::new());
         }
         let logits = self.logits(&stack(descriptors.iter())?)?.flatten_all()?.to_vec1::<f32>()?;
-        Ok(logits.as_chunks().0.iter().map(|logits| Description::new(logits.map(sigmoid))).collect())
+        Ok(logits.as_chunks().0.iter().map(|logits| logits.map(sigmoid)).collect())
     }
 }
 

@@ -33,6 +33,11 @@ fn has_statistics(node: &Node) -> bool {
     matches!(node.op, Op::Conv(conv) if conv.batch_norm)
 }
 
+/// Moves running statistics towards a batch's.
+pub fn follow(running: &Var, batch: &Tensor) -> Result<()> {
+    Ok(running.set(&((running.as_detached_tensor() * (1.0 - MOMENTUM))? + (batch * MOMENTUM)?)?)?)
+}
+
 impl Network {
     pub fn new(graph: Graph, weights: &Weights, device: &Device, isa: Isa) -> Result<Self> {
         let variable =
@@ -133,7 +138,7 @@ impl Network {
                     let residual = conv.residual.map(|value| &values[value]);
                     let result = ops::conv(self.isa, &values[conv.input], &parameters(layer)?, residual, options)?;
                     if let (Some(running), Some(batch)) = (&layer.statistics, result.statistics) {
-                        running.set(&((running.as_detached_tensor() * (1.0 - MOMENTUM))? + (batch * MOMENTUM)?)?)?;
+                        follow(running, &batch)?;
                     }
                     result.out
                 }

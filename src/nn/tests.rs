@@ -15,7 +15,9 @@ fn the_published_trunk_has_the_papers_sizes() {
     assert_eq!(before("multi_scale_a.pooled.0"), Extent::new(78, 28, 96));
     assert_eq!(before("reduction.strided.0"), Extent::new(78, 28, 96));
     assert_eq!(before("multi_scale_b.point.0"), Extent::new(39, 14, 256));
-    assert_eq!(graph.output([160, 60]), Extent::new(39, 14, 256));
+    assert_eq!(graph.output(mudeep::paper::CROP), Extent::new(39, 14, 256));
+    let shapes = mudeep::paper::dense_shapes(mudeep::paper::FEATURES, 871).map(|(_, shape)| shape);
+    assert_eq!(shapes, [[39 * 14 * 256, 4096], [4096, 512], [512 + 1, 2], [4096 + 1, 871]]);
 }
 
 fn shipped_detector() -> Graph {

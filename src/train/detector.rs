@@ -2,7 +2,8 @@
 
 use super::augment::{self, Lighting, factor};
 use super::detector_loss;
-use super::run::{Task, make_batch, with_gradient};
+use super::run::{make_batch, with_gradient};
+use super::tuning::Task;
 use crate::data::scenes::{self, Labels, Scene};
 use crate::domain::{Rect, UNIT};
 use crate::eval::detection;

@@ -2,9 +2,12 @@
 
 use super::augment::{self, Lighting, factor};
 use super::embedder_loss;
-use super::run::{Task, make_batch};
+use super::run::make_batch;
+use super::tuning::Task;
 use crate::data::people::{self, Crop};
+use crate::data::vectors::Vectors;
 use crate::domain::{Rect, UNIT};
+use crate::eval::protocol::Benchmark;
 use crate::eval::retrieval;
 use crate::nn::mudeep::{self, CROP, STRIPE_WIDTH, STRIPES};
 use crate::nn::{Graph, Runtime, Weights};
@@ -14,7 +17,6 @@ use candle_core::{Device, Tensor, Var};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -26,7 +28,7 @@ pub struct EmbedderTask {
     people: Vec<Vec<Crop>>,
     /// The people of each folder. A batch comes from one, since telling data sets apart teaches nothing.
     sources: Vec<Range<usize>>,
-    held_out: Vec<Crop>,
+    held_out: Benchmark,
     people_in_batch: usize,
     /// `[stripe and person][feature]`
     classifier: Var,
@@ -37,15 +39,10 @@ impl EmbedderTask {
         let (mut people, mut sources, mut held_out) = (Vec::new(), Vec::new(), Vec::new());
         let mut rng = StdRng::seed_from_u64(0);
         for (source, folder) in folders.iter().enumerate() {
-            let mut by_person = BTreeMap::<_, Vec<_>>::new();
-            for crop in people::read(folder)? {
-                if let Some(person) = crop.person.as_ref().map(|person| format!("{source}/{person}")) {
-                    by_person.entry(person.clone()).or_default().push(Crop { person: Some(person), ..crop });
-                }
-            }
-            let mut found: Vec<_> = by_person.into_values().collect();
+            let mut found = people::read_for_training(folder)?;
             found.shuffle(&mut rng);
-            held_out.extend(found.drain(..(found.len() as f32 * hold_out) as usize).flatten());
+            let apart = |crop: Crop| Crop { person: crop.person.map(|person| format!("{source}/{person}")), ..crop };
+            held_out.extend(found.drain(..(found.len() as f32 * hold_out) as usize).flatten().map(apart));
             ensure!(
                 found.len() >= 2,
                 "{} leaves {} to train on; at least 2 people are needed",
@@ -57,6 +54,7 @@ impl EmbedderTask {
         }
         let values = (0..STRIPES * people.len() * STRIPE_WIDTH).map(|_| rng.random_range(-0.02f32..0.02));
         let classifier = Var::from_vec(values.collect(), (STRIPES * people.len(), STRIPE_WIDTH), device)?;
+        let held_out = Benchmark::of_crops(held_out, None);
         Ok(Self { people, sources, held_out, people_in_batch: (batch / CROPS_OF_EACH).max(2), classifier })
     }
 }
@@ -110,7 +108,8 @@ impl Task for EmbedderTask {
     }
 
     fn validate(&self, weights: &Weights) -> Result<Option<String>> {
-        let embedded = retrieval::embed_all(&Embedder::new(weights, &Runtime::Int8)?, &self.held_out)?;
-        Ok(retrieval::score(&embedded, &embedded).ok().map(|figures| figures.to_string()))
+        let Benchmark { crops, trials, .. } = &self.held_out;
+        let vectors = Vectors { embedder: &Embedder::new(weights, &Runtime::Int8)?, cache: None }.of(crops)?;
+        Ok(retrieval::score(crops, trials, &vectors).ok().map(|figures| figures.to_string()))
     }
 }

@@ -27,14 +27,21 @@ pub fn loss(features: &Tensor, classifier: &Tensor, people: &[usize]) -> Result<
     Ok((identity + triplets, (with_gradient(&cosines, identity_slopes)? + with_gradient(&pairs, triplet_slopes)?)?))
 }
 
-/// Smoothed cross-entropy, and its gradient at the cosines.
+/// Smoothed cross-entropy, and its gradient at the logits.
+pub fn softmax_loss(logits: &[f32], truth: usize, smoothing: f32) -> (f32, Vec<f32>) {
+    let target = |class: usize| smoothing / logits.len() as f32 + if class == truth { 1.0 - smoothing } else { 0.0 };
+    let most = logits.iter().copied().fold(f32::MIN, f32::max);
+    let odds: Vec<_> = logits.iter().map(|logit| (logit - most).exp()).collect();
+    let total: f32 = odds.iter().sum();
+    let loss = most + total.ln() - (0..logits.len()).map(|class| target(class) * logits[class]).sum::<f32>();
+    (loss, odds.iter().enumerate().map(|(class, odds)| odds / total - target(class)).collect())
+}
+
+/// The same, at cosines.
 fn cross_entropy(cosines: &[f32], truth: usize, scale: f32, margin: f32) -> (f32, Vec<f32>) {
     let logit = |class: usize| scale * (cosines[class] - if class == truth { margin } else { 0.0 });
-    let target = |class: usize| SMOOTHING / cosines.len() as f32 + if class == truth { 1.0 - SMOOTHING } else { 0.0 };
-    let odds: Vec<_> = (0..cosines.len()).map(|class| logit(class).exp()).collect();
-    let total: f32 = odds.iter().sum();
-    let loss = total.ln() - (0..cosines.len()).map(|class| target(class) * logit(class)).sum::<f32>();
-    (loss, odds.iter().enumerate().map(|(class, odds)| scale * (odds / total - target(class))).collect())
+    let (loss, slopes) = softmax_loss(&(0..cosines.len()).map(logit).collect::<Vec<_>>(), truth, SMOOTHING);
+    (loss, slopes.into_iter().map(|slope| scale * slope).collect())
 }
 
 /// `cosines` is `[stripe][image][person]`.

@@ -1,11 +1,15 @@
 //! Training: one loop, and a task for each network.
 
 mod adam;
+pub mod attributes;
 mod augment;
 pub mod detector;
 mod detector_loss;
 pub mod embedder;
 mod embedder_loss;
+pub mod paper;
 mod run;
+mod tuning;
 
-pub use run::{Plan, Task, train};
+pub use run::Plan;
+pub use tuning::{Task, train};

@@ -2,7 +2,7 @@
 
 use super::onnx::{OnnxEmbedder, OnnxOptions};
 use super::picture::Picture;
-use crate::domain::{Appearance, Descriptor, Rect};
+use crate::domain::{Appearance, Description, Descriptor, Rect};
 use crate::nn::attributes::AttributeHead;
 use crate::nn::mudeep::{self, CROP, FEATURES};
 use crate::nn::{Model, PIXEL_SCALE, Runtime, Weights, fingerprint};
@@ -59,8 +59,8 @@ impl Embedder {
     /// Describes each person, given as a box in a picture, in one batch.
     pub fn describe<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Appearance>> {
         let descriptors = self.embed(people)?;
-        let mut descriptions =
-            self.head.as_ref().map_or(Ok(Vec::new()), |head| head.describe(&descriptors))?.into_iter();
+        let chances = self.head.as_ref().map_or(Ok(Vec::new()), |head| head.chances(&descriptors))?;
+        let mut descriptions = chances.into_iter().map(Description::new);
         let described = |descriptor| Appearance { description: descriptions.next(), ..Appearance::new(descriptor, 1) };
         Ok(descriptors.into_iter().map(described).collect())
     }

@@ -1,6 +1,7 @@
 //! The embedder: MuDeep as shipped, and the paper's trunk from the same blocks.
 
 mod blocks;
+pub mod paper;
 
 use super::graph::{Conv, Graph};
 use super::resnet;
