@@ -9,9 +9,9 @@ use crate::nn::mudeep::paper::FEATURES;
 use crate::train::attributes::AttributeTask;
 use crate::train::detector::DetectorTask;
 use crate::train::embedder::EmbedderTask;
-use crate::train::{Plan, paper, train};
+use crate::train::{Plan, Teacher, paper, train};
 use crate::vision::{Detector, Embedder, OnnxOptions};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 use std::path::PathBuf;
 
@@ -39,6 +39,9 @@ enum Network {
         /// People under this share of their photo's height count neither way. A teacher often guesses at them
         #[arg(long, default_value_t = 0.0, value_parser = fraction)]
         least_height: f32,
+        /// A larger detector from `reidd train`, whose output is learned as well as the labels
+        #[arg(long, value_name = "FILE")]
+        teacher: Option<PathBuf>,
     },
     /// The head that describes people, from crops with an attributes.csv or PETA's Label.txt
     Attributes {
@@ -130,9 +133,14 @@ pub fn run(Arguments { network }: Arguments, device: DeviceChoice) -> Result<()>
             let task = EmbedderTask::new(&run.data, tuning.hold_out, run.batch(64), &plan.device)?;
             train(&task, &start, &plan, &*super::stop_flag()?)?
         }
-        Network::Detector { run, tuning, least_height } => {
+        Network::Detector { run, tuning, least_height, teacher } => {
             let (start, plan) = tuning.begin(&run, Detector::built_in_weights, device)?;
-            let task = DetectorTask::new(&run.data, tuning.hold_out, run.batch(24), least_height)?;
+            let teacher = teacher.map(|path| {
+                let teacher = Teacher::new(&Weights::read(&path)?, &device.runtime()?);
+                teacher.with_context(|| format!("cannot use {}", path.display()))
+            });
+            let task =
+                DetectorTask::new(&run.data, tuning.hold_out, run.batch(24), least_height, teacher.transpose()?)?;
             train(&task, &start, &plan, &*super::stop_flag()?)?
         }
         Network::Mudeep { run, features } => {

@@ -54,6 +54,15 @@ fn combine_pixel(out: &mut [f32], [a, b, scale, other, shift]: [&[f32]; 5], floo
     }
 }
 
+#[inline(always)]
+fn stop_at_floor(slopes: &mut [f32], out: &[f32], floor: f32) {
+    let out = &out[..slopes.len()];
+    for at in 0..slopes.len() {
+        // A mask, since a branch here would be taken at random.
+        slopes[at] = f32::from_bits(slopes[at].to_bits() & u32::from(out[at] > floor).wrapping_neg());
+    }
+}
+
 impl FusedConv {
     fn split(self, parameters: &[f32]) -> [&[f32]; 3] {
         let (weights, affine) = parameters.split_at(self.shape.depth() * self.shape.filters);
@@ -138,10 +147,11 @@ impl FusedConv {
         to_input: bool,
     ) -> Gradients {
         let ([weights, gain, _], filters, floor) = (self.split(parameters), self.shape.filters, self.floor());
-        let (mut passed, out) = (slope.to_vec(), &out[..slope.len()]);
-        for at in 0..out.len() {
-            passed[at] = if out[at] > floor { passed[at] } else { 0.0 };
-        }
+        let mut passed = slope.to_vec();
+        self.isa.vectorise(
+            #[inline(always)]
+            || stop_at_floor(&mut passed, out, floor),
+        );
         let (mean_slope, mean_product) = self.moments(&passed, &saved.sums);
         let count = (passed.len() / filters) as f32;
 

@@ -52,14 +52,20 @@ impl Adam {
                 (gradient.flatten_all()?.to_vec1::<f32>()?, variable.flatten_all()?.to_vec1::<f32>()?);
             values[..*decaying].iter_mut().for_each(|value| *value *= 1.0 - rate * WEIGHT_DECAY);
             let (means, squares) = moments.split_at_mut(values.len());
-            for (((value, gradient), mean), square) in values.iter_mut().zip(gradient).zip(means).zip(squares) {
-                // The tiny terms keep the moments of dead weights from becoming subnormal, which is slow.
-                *mean += (1.0 - BETAS[0]) * (gradient - *mean) + 1e-20;
-                *square += (1.0 - BETAS[1]) * (gradient * gradient - *square) + 1e-20;
-                *value -= rate * *mean * mean_gain / ((*square * square_gain).sqrt() + 1e-8);
-            }
+            update(&mut values, &gradient, means, squares, rate * mean_gain, square_gain);
             variable.set(&Tensor::from_vec(values, variable.shape(), variable.device())?)?;
         }
         Ok(())
+    }
+}
+
+fn update(values: &mut [f32], gradient: &[f32], means: &mut [f32], squares: &mut [f32], rate: f32, square_gain: f32) {
+    let count = values.len();
+    let (gradient, means, squares) = (&gradient[..count], &mut means[..count], &mut squares[..count]);
+    for at in 0..count {
+        // The tiny terms keep the moments of dead weights from becoming subnormal, which is slow.
+        means[at] += (1.0 - BETAS[0]) * (gradient[at] - means[at]) + 1e-20;
+        squares[at] += (1.0 - BETAS[1]) * (gradient[at] * gradient[at] - squares[at]) + 1e-20;
+        values[at] -= rate * means[at] / ((squares[at] * square_gain).sqrt() + 1e-8);
     }
 }

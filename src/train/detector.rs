@@ -3,6 +3,7 @@
 use super::augment::{self, Lighting, factor};
 use super::detector_loss;
 use super::run::{make_batch, with_gradient};
+use super::teacher::{LESSONS, Teacher};
 use super::tuning::Task;
 use crate::data::scenes::{self, Labels, Scene};
 use crate::domain::{Rect, UNIT};
@@ -29,6 +30,8 @@ const LEAST_HEIGHT: f32 = 11.0;
 const LEAST_SHARE: f32 = 0.3;
 /// The share of crops that are cut from anywhere in any photo, to show what is not a person.
 const CLUTTER: f64 = 0.3;
+/// The labels' weight beside a teacher's.
+const LABEL_WEIGHT: f32 = 0.4;
 
 pub struct DetectorTask {
     scenes: Vec<Scene>,
@@ -36,11 +39,18 @@ pub struct DetectorTask {
     chooser: WeightedIndex<f32>,
     held_out: Vec<Scene>,
     pixels_in_batch: usize,
+    teacher: Option<Teacher>,
 }
 
 impl DetectorTask {
     /// `batch` counts crops of the smallest format. People under `least_height` of their photo count neither way.
-    pub fn new(folders: &[PathBuf], hold_out: f32, batch: usize, least_height: f32) -> Result<Self> {
+    pub fn new(
+        folders: &[PathBuf],
+        hold_out: f32,
+        batch: usize,
+        least_height: f32,
+        teacher: Option<Teacher>,
+    ) -> Result<Self> {
         let mut scenes = Vec::new();
         for folder in folders {
             scenes.extend(scenes::read(folder)?);
@@ -55,7 +65,7 @@ impl DetectorTask {
             "the labels hold no people (class 0) of at least {least_height} of a photo's height"
         );
         let chooser = WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32).powf(0.7)))?;
-        Ok(Self { scenes, chooser, held_out, pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1] })
+        Ok(Self { scenes, chooser, held_out, teacher, pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1] })
     }
 }
 
@@ -83,16 +93,26 @@ fn choose_region(people: &[Rect], photo: Rect, canvas: Rect, [least, most]: [f32
     Rect::new(place(centre[0], w, photo.w), place(centre[1], h, photo.h), w, h)
 }
 
+/// A crop, its labels and a teacher's cells, which are empty if there is no teacher.
 fn augmented(
-    scene: &Scene,
-    subjects: &[Rect],
+    task: &DetectorTask,
     (size, heights): ([usize; 2], [f32; 2]),
     rng: &mut StdRng,
-) -> Result<(Vec<u8>, Labels)> {
+) -> Result<(Vec<u8>, (Labels, Vec<f32>))> {
+    let lesson = if task.teacher.is_some() { rng.random_range(0..LESSONS) } else { rng.random() };
+    let framing = &mut StdRng::seed_from_u64(lesson ^ (size[0] as u64) << 32);
+    let (scene, subjects) = if framing.random_bool(CLUTTER) {
+        (&task.scenes[framing.random_range(0..task.scenes.len())], &[][..])
+    } else {
+        let scene = &task.scenes[task.chooser.sample(framing)];
+        (scene, &scene.labels.people[..])
+    };
     let photo = scene.photo.get()?;
     let (bounds, canvas, mirrored) = (photo.picture().bounds(), Rect::of_size(size), rng.random_bool(0.5));
-    let region = choose_region(subjects, bounds, canvas, heights, rng);
+    let region = choose_region(subjects, bounds, canvas, heights, framing);
     let mut image = photo.picture().sample(region, size);
+    let taught =
+        task.teacher.as_ref().map_or(Ok(Vec::new()), |teacher| teacher.cells((size, lesson), &image, mirrored))?;
     if mirrored {
         augment::mirror(&mut image, size[1]);
     }
@@ -110,12 +130,12 @@ fn augmented(
         let clear = person.h >= LEAST_HEIGHT && person.share_in(canvas) >= LEAST_SHARE;
         if clear { &mut labels.people } else { &mut labels.doubtful }.push(person.intersection(canvas));
     }
-    Ok((image, labels))
+    Ok((image, (labels, taught)))
 }
 
 impl Task for DetectorTask {
     const NAME: &str = "detector";
-    type Truth = Labels;
+    type Truth = (Labels, Vec<f32>);
 
     fn graph(&self, weights: &Weights) -> Result<Graph> {
         detector::graph(weights)
@@ -125,20 +145,21 @@ impl Task for DetectorTask {
         Vec::new()
     }
 
-    fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Labels>)> {
+    fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Self::Truth>)> {
         let format @ (size, _) = FORMATS[rng.random_range(0..FORMATS.len())];
         let count = (self.pixels_in_batch / (size[0] * size[1])).max(1);
-        make_batch(rng, count, size, |_, rng| {
-            if rng.random_bool(CLUTTER) {
-                return augmented(&self.scenes[rng.random_range(0..self.scenes.len())], &[], format, rng);
-            }
-            let scene = &self.scenes[self.chooser.sample(rng)];
-            augmented(scene, &scene.labels.people, format, rng)
-        })
+        make_batch(rng, count, size, |_, rng| augmented(self, format, rng))
     }
 
-    fn loss(&self, output: &Tensor, truth: &[Labels]) -> Result<(f32, Tensor)> {
-        let (loss, slopes) = detector_loss::loss(&output.flatten_all()?.to_vec1()?, output.dim(2)?, truth);
+    fn loss(&self, output: &Tensor, truth: &[Self::Truth]) -> Result<(f32, Tensor)> {
+        let (values, (labels, taught)) =
+            (output.flatten_all()?.to_vec1()?, truth.iter().cloned().unzip::<_, _, Vec<_>, Vec<_>>());
+        let (mut loss, mut slopes) = detector_loss::loss(&values, output.dim(2)?, &labels);
+        if self.teacher.is_some() {
+            let (imitation, more) = detector_loss::imitation_loss(&values, &taught.concat());
+            loss = LABEL_WEIGHT * loss + imitation;
+            slopes.iter_mut().zip(more).for_each(|(slope, more)| *slope = LABEL_WEIGHT * *slope + more);
+        }
         Ok((loss, with_gradient(output, slopes)?))
     }
 

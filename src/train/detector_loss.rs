@@ -10,6 +10,10 @@ const SHARE_OF_CELLS: usize = 6;
 const CELLS_FOR_EACH_PERSON: [usize; 2] = [5, 24];
 const BOX_WEIGHT: f32 = 2.0;
 
+/// Cells that a teacher scores lower than this have no box worth copying.
+const LEAST_TAUGHT_SCORE: f32 = 0.08;
+const TAUGHT_SCORE_WEIGHT: f32 = 0.5;
+
 #[derive(Clone, Copy)]
 enum Role {
     Background,
@@ -47,10 +51,15 @@ fn assign(cells: &[Cell], labels: &Labels) -> Vec<Role> {
     roles
 }
 
+/// With its gradient at the logit.
+fn cross_entropy(cell: Cell, target: f32) -> (f32, f32) {
+    let logit = cell.logit();
+    (logit.max(0.0) + (-logit.abs()).exp().ln_1p() - target * logit, cell.score() - target)
+}
+
 /// Cross-entropy times the squared error, and its gradient at the logit.
 fn quality_focal(cell: Cell, target: f32) -> (f32, f32) {
-    let (logit, score) = (cell.logit(), cell.score());
-    let (entropy, error) = (logit.max(0.0) + (-logit.abs()).exp().ln_1p() - target * logit, score - target);
+    let ((entropy, error), score) = (cross_entropy(cell, target), cell.score());
     (entropy * error * error, error.powi(3) + 2.0 * entropy * error * score * (1.0 - score))
 }
 
@@ -90,17 +99,41 @@ fn loss_of(cells: &[(Role, Cell)]) -> (f32, Vec<f32>) {
             Role::Ignored => continue,
             Role::Background => 0.0,
             Role::Finds(person, target) => {
-                let ((loss, edges), weight) = (generalised_iou(cell.rect(), person), share * BOX_WEIGHT * target);
-                total += weight * loss;
-                for ((slope, edge), reach) in slopes[1..].iter_mut().zip(edges).zip(cell.edge_slopes()) {
-                    *slope = weight * edge * reach;
-                }
+                total += box_loss(cell, person, share * target, &mut slopes[1..]);
                 target
             }
         };
         let (loss, slope) = quality_focal(cell, target);
         total += share * loss;
         slopes[0] = share * slope;
+    }
+    (total, slopes)
+}
+
+/// Also writes its gradient to `slopes`.
+fn box_loss(cell: Cell, truth: Rect, weight: f32, slopes: &mut [f32]) -> f32 {
+    let ((loss, edges), weight) = (generalised_iou(cell.rect(), truth), BOX_WEIGHT * weight);
+    for ((slope, edge), reach) in slopes.iter_mut().zip(edges).zip(cell.edge_slopes()) {
+        *slope = weight * edge * reach;
+    }
+    weight * loss
+}
+
+/// How far a batch's output is from a teacher's, and its gradient.
+pub fn imitation_loss(output: &[f32], taught: &[f32]) -> (f32, Vec<f32>) {
+    // Only the boxes' places relative to each other matter, so all cells may as well be in one place.
+    let cells = |values| <[f32]>::chunks(values, CELL_VALUES).flat_map(|cell| Cell::all(cell, 1));
+    let has_box = |score: &f32| *score >= LEAST_TAUGHT_SCORE;
+    let share = cells(taught).map(Cell::score).filter(has_box).sum::<f32>().max(1.0).recip();
+    let (mut total, mut slopes) = (0.0, vec![0.0; output.len()]);
+    for ((cell, model), slopes) in cells(output).zip(cells(taught)).zip(slopes.chunks_mut(CELL_VALUES)) {
+        let (target, weight) = (model.score(), share * TAUGHT_SCORE_WEIGHT);
+        let (entropy, slope) = cross_entropy(cell, target);
+        total += weight * (entropy - cross_entropy(model, target).0);
+        slopes[0] = weight * slope;
+        if has_box(&target) {
+            total += box_loss(cell, model.rect(), share * target, &mut slopes[1..]);
+        }
     }
     (total, slopes)
 }
@@ -125,6 +158,16 @@ mod tests {
                 .all(|person| roles.iter().any(|role| matches!(role, Role::Finds(rect, _) if rect == person)))
         );
         assert_slopes(&output, |output| loss_of(&roles.iter().copied().zip(Cell::all(output, 6)).collect::<Vec<_>>()));
+    }
+
+    #[test]
+    fn imitation_is_least_at_the_teachers_output() {
+        let cells = |seed| -> Vec<_> {
+            let values = Noise::new(seed).many(8 * CELL_VALUES).into_iter().enumerate();
+            values.map(|(at, value)| value as f32 + if at % CELL_VALUES == 0 { 2.0 } else { 0.0 }).collect()
+        };
+        assert!(imitation_loss(&cells(1), &cells(1)).0.abs() < 1e-5 && imitation_loss(&cells(2), &cells(1)).0 > 0.1);
+        assert_slopes(&cells(2), |output| imitation_loss(output, &cells(1)));
     }
 
     #[test]

@@ -9,7 +9,9 @@ pub mod embedder;
 mod embedder_loss;
 pub mod paper;
 mod run;
+mod teacher;
 mod tuning;
 
 pub use run::Plan;
+pub use teacher::Teacher;
 pub use tuning::{Task, train};
