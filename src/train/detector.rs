@@ -93,12 +93,14 @@ fn choose_region(people: &[Rect], photo: Rect, canvas: Rect, [least, most]: [f32
     Rect::new(place(centre[0], w, photo.w), place(centre[1], h, photo.h), w, h)
 }
 
-/// A crop, its labels and a teacher's cells, which are empty if there is no teacher.
+/// A crop's labels, and a teacher's cells, which are empty if there is no teacher.
+type Truth = (Labels, Vec<f32>);
+
 fn augmented(
     task: &DetectorTask,
     (size, heights): ([usize; 2], [f32; 2]),
     rng: &mut StdRng,
-) -> Result<(Vec<u8>, (Labels, Vec<f32>))> {
+) -> Result<(Vec<u8>, Truth)> {
     let lesson = if task.teacher.is_some() { rng.random_range(0..LESSONS) } else { rng.random() };
     let framing = &mut StdRng::seed_from_u64(lesson ^ (size[0] as u64) << 32);
     let (scene, subjects) = if framing.random_bool(CLUTTER) {
@@ -135,7 +137,7 @@ fn augmented(
 
 impl Task for DetectorTask {
     const NAME: &str = "detector";
-    type Truth = (Labels, Vec<f32>);
+    type Truth = Truth;
 
     fn graph(&self, weights: &Weights) -> Result<Graph> {
         detector::graph(weights)

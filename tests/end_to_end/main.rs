@@ -4,16 +4,19 @@ mod api;
 mod browser;
 mod client;
 mod console;
+mod evaluation;
 mod field;
 mod files;
 mod fixtures;
 mod images;
 mod live;
+mod onnx;
 #[path = "../peers/mod.rs"]
 mod peers;
 mod relay;
 mod state;
 #[path = "../support/mod.rs"]
 mod support;
+mod tiny_onnx;
 mod training;
 mod webhook;

@@ -38,19 +38,26 @@ fn a_resumed_embedder_is_the_same_as_an_unbroken_one() {
         .assert_fails(1, "cannot use whole/embedder.safetensors");
 }
 
+/// For a box in the footage's pixels.
+pub fn yolo_line(rect: Rect) -> String {
+    format!("0 {} {} {} {}\r\n", rect.centre()[0] / 768.0, rect.centre()[1] / 576.0, rect.w / 768.0, rect.h / 576.0)
+}
+
 #[test]
 fn the_detector_learns_what_the_labels_say() {
     let folder = Folder::new();
     folder.still().save(folder.path("set/images/a.png")).unwrap();
-    let line = |rect: Rect| {
-        format!("0 {} {} {} {}\r\n", rect.centre()[0] / 768.0, rect.centre()[1] / 576.0, rect.w / 768.0, rect.h / 576.0)
-    };
     // Upper halves, which the shipped weights do not give.
-    folder.write("set/labels/a.txt", PEOPLE.map(|rect| line(Rect { h: rect.h * 0.45, ..rect })).concat());
+    folder.write("set/labels/a.txt", PEOPLE.map(|rect| yolo_line(Rect { h: rect.h * 0.45, ..rect })).concat());
     let precision =
         |more: &str| folder.run(&format!("eval detector set --json {more}")).lines()[0]["ap50"].as_f64().unwrap();
     folder.run("train detector set --out out --steps 60 --batch 4").lines();
     assert!(precision("") < 40.0 && precision("--weights out/detector.safetensors") > 60.0);
+
+    // A teacher outweighs the labels.
+    folder.write("set/labels/a.txt", PEOPLE.map(yolo_line).concat());
+    folder.run("train detector set --out pupil --steps 60 --batch 4 --teacher out/detector.safetensors").lines();
+    assert!(precision("") > 90.0 && precision("--weights pupil/detector.safetensors") < 70.0);
 
     folder.write("set/labels/a.txt", "\n0 251 219 33 90\n");
     folder.run("train detector set --out out").assert_fails(1, "a.txt:2:");

@@ -1,0 +1,119 @@
+//! Users' own models, through the real ONNX Runtime.
+
+use crate::fixtures::{Folder, Outcome};
+use crate::support::footage;
+use crate::tiny_onnx::{detector, embedder};
+use image::{Rgb, RgbImage};
+use reidd::domain::{Descriptor, Detection, Rect};
+use std::path::Path;
+
+const NONE: [f32; 3] = [0.0; 3];
+
+/// With the library in it as `runtime.so`.
+fn folder_with_runtime() -> Folder {
+    let wheel = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/onnxruntime/onnxruntime/capi");
+    let mut files = wheel.read_dir().expect("scripts/setup downloads ONNX Runtime").map(|file| file.unwrap().path());
+    let folder = Folder::new();
+    let library = files.find(|file| file.to_string_lossy().contains("libonnxruntime.so")).unwrap();
+    std::os::unix::fs::symlink(library, folder.path("runtime.so")).unwrap();
+    folder
+}
+
+fn run(folder: &Folder, command: &str, model: Vec<u8>) -> Outcome {
+    folder.write("model.onnx", model);
+    folder.run(&format!("{command} --weights model.onnx --onnx-runtime runtime.so"))
+}
+
+/// Scores red, in BGR bytes, and gives each cell its own square.
+fn raw_yolox(input: [i64; 4]) -> Vec<u8> {
+    let redness = [0.0, -1.0 / 255.0, 1.0 / 255.0];
+    detector(input, &[NONE, NONE, NONE, NONE, NONE, redness], &[0.5, 0.5, 0.0, 0.0, 0.9, 0.0], true)
+}
+
+/// Each field of each cell's square, in pixels of a 64 x 64 input, then `more` fields of one value each.
+fn squares(more: &[f32]) -> Vec<f32> {
+    let level = |side: usize| {
+        let (across, length) = (64 / side, side as f32);
+        let centre = move |index: usize| (index as f32 + 0.5) * length;
+        (0..across * across).map(move |cell| [centre(cell % across), centre(cell / across), length, length])
+    };
+    let cells: Vec<_> = [8, 16, 32].into_iter().flat_map(level).map(|square| [&square, more].concat()).collect();
+    (0..cells[0].len()).flat_map(|field| cells.iter().map(move |cell| cell[field])).collect()
+}
+
+#[test]
+fn every_detector_layout_finds_the_red_square_where_it_is() {
+    let (folder, square) = (folder_with_runtime(), Rect::new(400.0, 160.0, 80.0, 80.0));
+    let pixel = |x, y| Rgb([if square.contains([x as f32 + 0.5, y as f32 + 0.5]) { 255 } else { 0 }, 0, 0]);
+    RgbImage::from_fn(640, 400, pixel).save(folder.path("red.png")).unwrap();
+    let fixed = [1, 3, 64, 64];
+    let decoded =
+        detector(fixed, &[NONE, NONE, NONE, NONE, NONE, [0.0, -1.0 / 255.0, 1.0 / 255.0]], &squares(&[0.9, 0.0]), true);
+    let yolov8 = detector(fixed, &[NONE, NONE, NONE, NONE, [0.9, -0.9, 0.0]], &squares(&[0.0]), false);
+    let boxes = |model| -> Vec<Detection> {
+        serde_json::from_value(run(&folder, "detect red.png", model).lines()[0]["boxes"].take()).unwrap()
+    };
+    for model in [raw_yolox(fixed), raw_yolox([2, 3, 64, 64]), decoded, yolov8] {
+        let best = boxes(model)[0];
+        assert!(best.rect.iou(square) > 0.99 && (0.6..0.9).contains(&best.score), "{best:?}");
+    }
+    // A model of free size sees this picture unscaled, so its cells are smaller than the square.
+    let sure: Vec<_> = boxes(raw_yolox([0, 3, 0, 0])).into_iter().filter(|found| found.score > 0.89).collect();
+    assert!(sure.len() >= 100 && sure.iter().all(|found| found.rect.share_in(square) > 0.99), "{sure:?}");
+}
+
+#[test]
+fn an_embedder_sees_imagenets_colours_whatever_its_batch() {
+    let folder = folder_with_runtime();
+    for (name, colour) in [
+        ("a_1", [200, 30, 90]),
+        ("a_2", [190, 35, 80]),
+        ("b_1", [10, 200, 90]),
+        ("b_2", [0, 190, 99]),
+        ("b_3", [5, 180, 80]),
+    ] {
+        RgbImage::from_pixel(20, 50, Rgb(colour)).save(folder.path(&format!("crops/{name}.png"))).unwrap();
+    }
+    let expected = Descriptor::new(&[
+        (200.0 / 255.0 - 0.485) / 0.229,
+        (30.0 / 255.0 - 0.456) / 0.224,
+        (90.0 / 255.0 - 0.406) / 0.225,
+    ]);
+    for input in [[0, 3, 16, 8], [2, 3, 16, 8], [0, 3, 0, 0]] {
+        let line = run(&folder, "embed crops/a_1.png", embedder(input)).lines().remove(0);
+        let vector: Descriptor = serde_json::from_value(line["vector"].clone()).unwrap();
+        assert!(vector.similarity(&expected) > 0.9999 && line["attributes"] == serde_json::json!({}), "{line}");
+        let figures = run(&folder, "eval embedder crops --json", embedder(input)).lines();
+        assert!(figures[0]["queries"] == 5 && figures[0]["map"] == 100.0, "{figures:?}");
+    }
+}
+
+#[test]
+fn what_cannot_run_says_what_to_do() {
+    let folder = folder_with_runtime();
+    for (command, model, saying) in [
+        ("detect .", embedder([1, 3, 64, 64]), "must be [1, 84, 5 + classes]"),
+        ("embed .", raw_yolox([1, 3, 64, 64]), "must be [batch, features]"),
+        ("embed .", embedder([1, 64, 64, 3]), "[batch, 3, height, width]"),
+        ("embed .", embedder([1, 3, 5000, 5000]), "4096 pixels a side"),
+        ("embed .", b"not a model".to_vec(), "cannot load it"),
+        ("embed . --onnx-provider tensorrt", embedder([1, 3, 8, 8]), "onnxruntime-gpu"),
+    ] {
+        run(&folder, command, model).assert_fails(1, saying);
+    }
+    folder.run("embed . --weights model.onnx --onnx-runtime absent.so").assert_fails(1, "pip install onnxruntime");
+}
+
+#[test]
+fn the_daemon_follows_people_with_a_configured_model() {
+    let folder = folder_with_runtime();
+    folder.record("clip.mkv", 15, &format!("{} ! matroskamux", footage::H264));
+    folder.write("colours.onnx", embedder([0, 3, 16, 8]));
+    let camera =
+        "[[camera]]\nname = 'a'\nurl = 'clip.mkv'\n[models]\nembedder = 'colours.onnx'\nonnx_runtime = 'runtime.so'\n";
+    folder.write("cams.toml", camera);
+    let events = folder.run("--cameras cams.toml").lines();
+    assert!(events.iter().filter(|event| event["type"] == "person.new").count() >= 3, "{events:?}");
+    folder.write("cams.toml", format!("{camera}onnx_provider = 'gpu'"));
+    folder.run("--cameras cams.toml").assert_fails(2, "cams.toml:7");
+}
