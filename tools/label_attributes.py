@@ -27,7 +27,9 @@ def market_person(columns: dict[str, Any], index: int) -> Labels:
     two = {name: bool(values[index] == 2) for name, values in columns.items() if name != "image_index"}
     labels: Labels = {}
     for ours, theirs in (("upper", "up"), ("lower", "down")):
-        worn = {name[len(theirs) :].replace("gray", "grey"): yes for name, yes in two.items() if name.startswith(theirs)}
+        worn = {
+            name[len(theirs) :].replace("gray", "grey"): yes for name, yes in two.items() if name.startswith(theirs)
+        }
         del worn[""]
         # A colour with no column is known to be absent only if another is present. Pink is too near red to say.
         otherwise = 0 if any(yes for colour, yes in worn.items() if colour != "pink") else None
