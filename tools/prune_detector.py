@@ -139,7 +139,7 @@ def patches(x: Tensor, side: int, stride: int, at: Tensor) -> Tensor:
 
 def narrow(weights: dict[str, Tensor], images: Tensor) -> dict[str, Tensor]:
     seen, slim = observe(weights, images), {}
-    kept = {}
+    kept: dict[str, list[int]] = {}
     for names, width in WIDTHS.items():
         kept |= dict.fromkeys(names, choose_channels([seen[name] for name in names], width))
 

@@ -6,6 +6,7 @@ use crate::nn::{Runtime, Weights};
 use crate::vision::{Detector, Embedder, OnnxOptions, is_onnx};
 use anyhow::{Context, Result};
 use candle_core::Device;
+use log::info;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -94,7 +95,12 @@ pub fn load_embedder(models: &Models, runtime: &Runtime) -> Result<Embedder> {
         Some(path) if is_onnx(path) => Embedder::onnx(path, &models.onnx).with_context(|| cannot_use(path)),
         Some(path) => Embedder::new(&Weights::read(path)?, runtime).with_context(|| cannot_use(path)),
     }?;
-    let Some(path) = &models.attributes else { return Ok(embedder) };
+    let Some(path) = &models.attributes else {
+        if embedder.head().is_none() {
+            info!("this embedder gives no descriptions; `reidd train attributes --weights` makes a head for it");
+        }
+        return Ok(embedder);
+    };
     let head = AttributeHead::new(&Weights::read(path)?);
     head.and_then(|head| embedder.with_head(head)).with_context(|| cannot_use(path))
 }

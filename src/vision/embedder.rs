@@ -28,10 +28,13 @@ impl Embedder {
         Weights::from_bytes(include_bytes!("../../weights/embedder.safetensors"))
     }
 
+    /// It describes people only if these are the weights that the built-in attribute head was trained for.
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
         let graph = mudeep::compact();
         let fingerprint = weights.fingerprint(&graph);
-        Ok(Self { engine: Engine::Own(Model::new(graph, weights, runtime)?), fingerprint, head: None })
+        let head = AttributeHead::new(&Weights::from_bytes(include_bytes!("../../weights/attributes.safetensors"))?)?;
+        let head = (head.embedder == fingerprint).then_some(head);
+        Ok(Self { engine: Engine::Own(Model::new(graph, weights, runtime)?), fingerprint, head })
     }
 
     pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {

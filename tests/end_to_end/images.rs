@@ -2,7 +2,7 @@
 
 use crate::fixtures::Folder;
 use image::imageops::{self, FilterType};
-use reidd::domain::{Descriptor, Detection, Rect};
+use reidd::domain::{ATTRIBUTES, Descriptor, Detection, Rect};
 use serde_json::Value;
 
 /// The three people in the footage's first frame, model-labelled.
@@ -59,6 +59,22 @@ fn a_person_looks_more_like_their_dim_mirror_image_than_like_anybody_else() {
     assert_eq!((vectors.len(), vectors[0].values().len()), (6, 512));
     for (own, other) in [(0, 2), (0, 4), (2, 0), (2, 4), (4, 0), (4, 2)] {
         assert!(vectors[own].similarity(&vectors[own + 1]) > vectors[own].similarity(&vectors[other + 1]) + 0.1);
+    }
+}
+
+#[test]
+fn a_description_follows_the_colour_of_the_coat() {
+    let folder = Folder::new();
+    let person = crop(&folder.still(), PEOPLE[0]);
+    for (name, coat) in [("upper_red", [170, 25, 30]), ("upper_white", [240; 3]), ("upper_yellow", [225, 205, 50])] {
+        let mut dressed = person.clone();
+        imageops::replace(&mut dressed, &image::RgbImage::from_pixel(23, 33, coat.into()), 5, 13);
+        dressed.save(folder.path("dressed.png")).unwrap();
+        let line = folder.run("embed dressed.png").lines().remove(0);
+        let attributes = line["attributes"].as_object().unwrap();
+        let upper = attributes.iter().filter(|(name, _)| name.starts_with("upper_"));
+        let likeliest = upper.max_by(|a, b| a.1.as_f64().unwrap().total_cmp(&b.1.as_f64().unwrap())).unwrap();
+        assert_eq!((&**likeliest.0, attributes.len()), (name, ATTRIBUTES.len()), "{attributes:?}");
     }
 }
 
