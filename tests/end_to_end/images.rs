@@ -66,7 +66,8 @@ fn a_person_looks_more_like_their_dim_mirror_image_than_like_anybody_else() {
 fn a_description_follows_the_colour_of_the_coat() {
     let folder = Folder::new();
     let person = crop(&folder.still(), PEOPLE[0]);
-    for (name, coat) in [("upper_red", [170, 25, 30]), ("upper_white", [240; 3]), ("upper_yellow", [225, 205, 50])] {
+    for (name, coat) in [("upper_red", [170, 25, 30]), ("upper_green", [40, 150, 60]), ("upper_yellow", [225, 205, 50])]
+    {
         let mut dressed = person.clone();
         imageops::replace(&mut dressed, &image::RgbImage::from_pixel(23, 33, coat.into()), 5, 13);
         dressed.save(folder.path("dressed.png")).unwrap();

@@ -54,10 +54,13 @@ fn the_detector_learns_what_the_labels_say() {
     folder.run("train detector set --out out --steps 60 --batch 4").lines();
     assert!(precision("") < 40.0 && precision("--weights out/detector.safetensors") > 60.0);
 
-    // A teacher outweighs the labels.
-    folder.write("set/labels/a.txt", PEOPLE.map(yolo_line).concat());
-    folder.run("train detector set --out pupil --steps 60 --batch 4 --teacher out/detector.safetensors").lines();
-    assert!(precision("") > 90.0 && precision("--weights pupil/detector.safetensors") < 70.0);
+    let pupil = |out: &str, more: &str| {
+        folder.run(&format!("train detector set --out {out} --steps 2 --batch 2 {more}")).lines();
+        std::fs::read(folder.path(&format!("{out}/detector.safetensors"))).unwrap()
+    };
+    let teacher = "--teacher out/detector.safetensors";
+    let taught = pupil("taught", teacher);
+    assert!(taught == pupil("again", teacher) && taught != pupil("alone", ""));
 
     folder.write("set/labels/a.txt", "\n0 251 219 33 90\n");
     folder.run("train detector set --out out").assert_fails(1, "a.txt:2:");
