@@ -15,8 +15,8 @@ const HELD_BACK: usize = 3;
 const FEWEST_PEOPLE: usize = 2 * HELD_BACK;
 const BATCH: usize = 32;
 
-/// `plan.out` gets `embedder.safetensors` if that is better than `plan.start`. Nothing else is left there.
-pub fn fine_tune(crops: &[Crop], plan: Plan, stop: &AtomicBool) -> Result<Comparison> {
+/// `plan.out` gets `embedder.safetensors` if that is better than `start`. Nothing else is left there.
+pub fn fine_tune(crops: &[Crop], start: &Weights, plan: Plan, stop: &AtomicBool) -> Result<Comparison> {
     let people = BTreeSet::from_iter(crops.iter().map(|crop| crop.sample.person));
     ensure!(people.len() >= FEWEST_PEOPLE, "the video shows {} people; tuning needs {FEWEST_PEOPLE}", people.len());
     let held_back: BTreeSet<_> = people.into_iter().step_by(HELD_BACK).collect();
@@ -31,7 +31,10 @@ pub fn fine_tune(crops: &[Crop], plan: Plan, stop: &AtomicBool) -> Result<Compar
         std::fs::write(folder.join(format!("{}_{index}.jpg", sample.person)), jpeg).with_context(cannot_write)?;
     }
     let plan = Plan { out: work.path().join("run"), ..plan };
-    ensure!(train(&EmbedderTask::new(&[folder], 0.0, BATCH, &plan.device)?, &plan, stop)?, "stopped; nothing was kept");
+    ensure!(
+        train(&EmbedderTask::new(&[folder], 0.0, BATCH, &plan.device)?, start, &plan, stop)?,
+        "stopped; nothing was kept"
+    );
 
     let ranks_under = |weights: &Weights| {
         let embedder = Embedder::new(weights, &Runtime::Int8)?;
@@ -45,7 +48,7 @@ pub fn fine_tune(crops: &[Crop], plan: Plan, stop: &AtomicBool) -> Result<Compar
         anyhow::Ok(ranks(&samples, None, other_takes))
     };
     let tuned = plan.out.join("embedder.safetensors");
-    let comparison = Comparison::new(&ranks_under(&plan.start)?, &ranks_under(&Weights::read(&tuned)?)?);
+    let comparison = Comparison::new(&ranks_under(start)?, &ranks_under(&Weights::read(&tuned)?)?);
     if comparison.is_better {
         std::fs::rename(tuned, &kept).with_context(|| format!("cannot write {}", kept.display()))?;
     }

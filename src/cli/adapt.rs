@@ -73,8 +73,8 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
     let (detector, embedder) = (load_detector(&config.models, &runtime)?, load_embedder(&config.models, &runtime)?);
     let crops = footage::gather(&config, &detector, &embedder)?;
     let kept = format!("The weights are better. Set embedder = {:?} under [models].", out.join("embedder.safetensors"));
-    let plan = Plan { out, start, steps, rate: TUNING_RATE, seed: 0, validate_every: steps, device: device.device()? };
-    let comparison = tuning::fine_tune(&crops, plan, &*super::stop_flag()?)?;
+    let plan = Plan { out, steps, rate: TUNING_RATE, seed: 0, validate_every: steps, device: device.device()? };
+    let comparison = tuning::fine_tune(&crops, &start, plan, &*super::stop_flag()?)?;
     report(
         &comparison,
         if comparison.is_better { &kept } else { "The weights are not clearly better, so they were not kept." },

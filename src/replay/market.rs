@@ -1,10 +1,8 @@
 //! Market-1501's test people, as tracks in their true order in time. Cameras 1 to 5 share a clock; camera 6 does not.
 
 use super::tally::{Score, Tally};
-use crate::data::CachedPhoto;
-use crate::data::people::Crop;
+use crate::data::vectors::Vectors;
 use crate::domain::{Appearance, Counters, Happening, Presence, Sighting};
-use crate::eval::retrieval::embed_all;
 use crate::link::{Linker, Rules};
 use crate::track::MaxPool;
 use crate::vision::{Embedder, find_photos};
@@ -54,15 +52,10 @@ fn read(folder: &Path, embedder: &Embedder) -> Result<(Vec<(i32, Sighting)>, f32
         let earlier = lengths.range((camera, 0)..(camera, sequence)).map(|(_, &frames)| frames as f32);
         (earlier.sum::<f32>() + frame as f32) / FRAMES_A_SECOND
     };
-    let crop = |(_, path): &(_, std::path::PathBuf)| Crop {
-        photo: CachedPhoto::new(path.clone()),
-        person: None,
-        camera: None,
-    };
-    let crops: Vec<_> = shots.iter().map(crop).collect();
-    let embedded = shots.iter().zip(embed_all(embedder, &crops)?);
+    let paths: Vec<_> = shots.iter().map(|(_, path)| path).collect();
+    let embedded = shots.iter().zip(Vectors { embedder, cache: None }.of(&paths)?);
     let seen: Vec<_> =
-        embedded.map(|((name, _), (_, vector))| (name.0, name.1, seconds(name), Appearance::new(vector, 1))).collect();
+        embedded.map(|((name, _), vector)| (name.0, name.1, seconds(name), Appearance::new(vector, 1))).collect();
     let tracks =
         seen.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1) && b.2 - a.2 < TRACK_BREAK).zip(0..).map(|(track, number)| {
             let ((person, camera, first, _), pool) = (&track[0], MaxPool::from_iter(track.iter().map(|shot| &shot.3)));

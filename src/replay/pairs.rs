@@ -2,7 +2,7 @@
 
 use crate::adapt::{Sample, centre_cameras, fit, ranks};
 use crate::data::people;
-use crate::eval::retrieval::embed_all;
+use crate::data::vectors::Vectors;
 use crate::vision::Embedder;
 use anyhow::{Result, ensure};
 use rand::SeedableRng;
@@ -28,11 +28,12 @@ pub fn run(cameras: &[PathBuf], embedder: &Embedder, trials: u32) -> Result<Figu
     let crops = cameras.iter().map(|folder| people::read(folder)).collect::<Result<Vec<_>>>()?;
     let mut names = Vec::from_iter(BTreeSet::from_iter(crops.iter().flatten().filter_map(|crop| crop.person.as_ref())));
     ensure!(names.len() >= 4, "the folders show {} people; at least 4 are needed", names.len());
-    let embedded = crops.iter().map(|crops| embed_all(embedder, crops)).collect::<Result<Vec<_>>>()?;
+    let embedded = crops.iter().map(|crops| Vectors { embedder, cache: None }.of(crops)).collect::<Result<Vec<_>>>()?;
     let mut figures = Figures { people: names.len(), trials, ..Figures::default() };
     for trial in 0..trials {
         names.shuffle(&mut StdRng::seed_from_u64(trial.into()));
-        let all = embedded.iter().enumerate().flat_map(|(camera, crops)| crops.iter().map(move |crop| (camera, crop)));
+        let all = (0..crops.len())
+            .flat_map(|camera| crops[camera].iter().zip(&embedded[camera]).map(move |crop| (camera, crop)));
         let samples = all.filter_map(|(camera, (crop, vector))| {
             let person = names.iter().position(|&name| Some(name) == crop.person.as_ref())? as u64;
             Some(Sample { person, camera, take: camera as u64, vector: vector.values().to_vec() })
