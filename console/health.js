@@ -49,8 +49,18 @@ function sinkRow({ name, up, behind, delivered, refused, detail }) {
   ];
 }
 
+/** @param {EdgeHealth} edge */
+function edgeRow({ name, up, overloaded, reports, late, lost }) {
+  const title = h("strong", "", name);
+  const totals = `${count(reports, "report")}, ${late.toLocaleString()} late, ${lost.toLocaleString()} lost`;
+  if (!up)
+    return [title, pill("bad", "Silent"), totals, "Nothing is heard from it. Check the machine and its network."];
+  if (overloaded) return [title, pill("warn", "Behind"), totals, "It has more cameras than it can keep up with."];
+  return [title, pill("good", "Up"), totals, "Its reports are arriving."];
+}
+
 /** @param {Health} health */
-function report({ problems, load, disk, sinks }) {
+function report({ problems, load, disk, sinks, edges = [] }) {
   /** @param {string} title @param {string} value @param {boolean} good */
   const figure = (title, value, good) =>
     h("div", good ? "panel figure" : "panel figure bad", h("span", "", title), h("strong", "", value));
@@ -69,6 +79,10 @@ function report({ problems, load, disk, sinks }) {
     ),
     h("h2", "", "Cameras"),
     table(["Camera", "State", "Stream", "What is happening"], site.cameras.map(cameraRow)),
+    edges.length > 0 && [
+      h("h2", "", "Edges"),
+      table(["Edge", "State", "Since the start", "What is happening"], edges.map(edgeRow)),
+    ],
     h("h2", "", "Sinks"),
     sinks.length
       ? table(["Sink", "State", "Since the start", "What is happening"], sinks.map(sinkRow))

@@ -43,11 +43,14 @@ type Match = Person & { score: number; visit: Visit };
 type Route = { from: string; to: string; links: number; typical_seconds: number; overlap: boolean };
 type SinkHealth = { name: string; up: boolean; behind: number; delivered: number; refused: number; detail?: string };
 
+type EdgeHealth = { name: string; up: boolean; overloaded: boolean; reports: number; late: number; lost: number };
+
 type Health = {
   problems: string[];
   load: { overloaded: boolean };
   disk: { durable: boolean; free_bytes?: number };
   sinks: SinkHealth[];
+  edges?: EdgeHealth[];
 };
 
 type Link = {

@@ -26,8 +26,8 @@ class Tile {
   }
 
   /** @param {Camera} camera @param {AbortSignal} signal */
-  async fetch({ name, up }, signal) {
-    if (!up || !this.onScreen) return undefined;
+  async fetch({ name, up, width: known }, signal) {
+    if (!up || !known || !this.onScreen) return undefined;
     const width = Math.min(1920, Math.ceil(this.element.clientWidth * devicePixelRatio));
     return picture("snapshot", { query: { camera: name, width }, signal }).catch(() => undefined);
   }
@@ -35,11 +35,17 @@ class Tile {
   /** @param {Camera} camera @param {ImageBitmap | undefined} image @param {LiveBox[]} seen */
   show(camera, image, seen) {
     this.title.textContent = camera.label ?? camera.name;
-    this.tally.textContent = camera.up ? `${count(seen.length, "person", "people")} in view` : "";
+    this.tally.textContent = camera.up && camera.width ? `${count(seen.length, "person", "people")} in view` : "";
     this.element.classList.toggle("down", !camera.up);
     // An old picture must never pass for a live one.
     this.stage.hidden = !image;
-    this.notice.textContent = image ? "" : camera.up ? "No picture" : trouble(camera);
+    this.notice.textContent = image
+      ? ""
+      : camera.up
+        ? camera.width
+          ? "No picture"
+          : "It is read on another machine, so there is no picture here."
+        : trouble(camera);
     if (camera.width && camera.height) set(this.element, { "--shape": camera.width / camera.height });
     if (!image) return;
     paint(this.canvas, image);

@@ -5,7 +5,7 @@ use super::operations::{Call, Operations};
 use crate::ingest::Intake;
 use crate::site::{Counts, require};
 use crate::watch::{Analysis, LATENCY_BOUNDS};
-use crate::wire::{Health, Right, SinkHealth};
+use crate::wire::{EdgeHealth, Health, Right, SinkHealth};
 use anyhow::Result;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
@@ -53,6 +53,18 @@ const OF_A_SINK: &[Metric<SinkHealth>] = &[
     ("sink_refused", Counter, "Events that the receiver will never take", |sink| sink.refused as f64),
 ];
 
+#[rustfmt::skip]
+const OF_AN_EDGE: &[Metric<EdgeHealth>] = &[
+    ("edge_up", Gauge, "1 while it is heard from", |edge| edge.up.into()),
+    ("edge_overloaded", Gauge, "1 while it cannot keep up with its cameras", |edge| edge.overloaded.into()),
+    ("edge_clock_offset_seconds", Gauge, "How far its clock is ahead of the broker's", |edge| edge.clock_offset_seconds),
+    ("edge_bytes", Counter, "Bytes received from it", |edge| edge.bytes as f64),
+    ("edge_reports", Counter, "Reports received from it", |edge| edge.reports as f64),
+    ("edge_late", Counter, "Reports that came over two seconds after their frame", |edge| edge.late as f64),
+    ("edge_redelivered", Counter, "Reports that came again", |edge| edge.redelivered as f64),
+    ("edge_lost", Counter, "Reports that its spool or the stream dropped", |edge| edge.lost as f64),
+];
+
 #[derive(Debug)]
 struct Camera {
     name: String,
@@ -88,9 +100,11 @@ impl Collector for Scrape {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         let cameras: Vec<_> = self.cameras.iter().map(|camera| (vec![("camera", &camera.name[..])], camera)).collect();
         let sinks: Vec<_> = self.health.sinks.iter().map(|sink| (vec![("sink", &sink.name[..])], sink)).collect();
+        let edges: Vec<_> = self.health.edges.iter().map(|edge| (vec![("edge", &edge.name[..])], edge)).collect();
         encode(&mut out, OF_THE_SITE, &[(Vec::new(), self)])?;
         encode(&mut out, OF_A_CAMERA, &cameras)?;
         encode(&mut out, OF_A_SINK, &sinks)?;
+        encode(&mut out, OF_AN_EDGE, &edges)?;
         let help = "From a frame leaving the decoder to the end of its analysis";
         let mut family = out.encode_descriptor("frame_latency_seconds", help, None, Histogram)?;
         for (labels, Camera { analysis: Analysis { latency, .. }, .. }) in &cameras {

@@ -66,7 +66,7 @@ impl HomeAssistant<'_> {
     pub fn event(self, event: &Event) -> Message {
         let mut fields = facts::fields(event);
         // The recorder keeps every attribute, and these grow with the site.
-        fields.retain(|name, _| !["type", "cameras", "sinks"].contains(&&name[..]));
+        fields.retain(|name, _| !["type", "cameras", "sinks", "edges"].contains(&&name[..]));
         fields.insert("event_type".to_owned(), event.body.kind().into());
         fields.insert("message".to_owned(), facts::sentence(event).into());
         Message::passing(format!("{}/event", self.place(Facts::of(event).camera)), facts::bytes(&fields))
