@@ -43,7 +43,7 @@ class Tile {
       ? ""
       : camera.up
         ? camera.width
-          ? "No picture"
+          ? "Waiting for a picture…"
           : "It is read on another machine, so there is no picture here."
         : trouble(camera);
     if (camera.width && camera.height) set(this.element, { "--shape": camera.width / camera.height });

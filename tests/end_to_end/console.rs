@@ -33,9 +33,13 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
         browser.evaluate("location.hash.startsWith('#/search')") == true
     });
     browser.sees("//a[@class='card'][contains(., '% alike')]");
+    browser.click("//nav/a[.='Live']");
+    shows_as_text("//li[@class='link'][count(.//canvas) = 2][contains(., '%')]");
 
     // From here on the cameras are off, so that the pages hold still.
-    running.until(|_| admin.get("map")["routes"][0].is_object());
+    // Some links may be corrected as the tracks end, and leave the feed.
+    let several_links = || browser.evaluate("document.querySelectorAll('.link').length >= 4") == true;
+    running.until(|_| several_links() && admin.get("map")["routes"][0].is_object());
     drop(server);
     eventually("both are down", || admin.get("cameras").as_array().unwrap().iter().all(|camera| camera["up"] == false));
     for (page, within) in
@@ -46,7 +50,6 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     }
 
     browser.click("//nav/a[.='Live']");
-    shows_as_text("//li[@class='link'][count(.//canvas) = 2][contains(., '%')]");
     let mut news = admin.events("types=person.corrected,person.merged,person.erased");
     browser.click("//li[@class='link']//button[.='Not the same person']");
     let corrected = news.next().unwrap();
