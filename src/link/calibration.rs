@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 /// Before anything is learned: the spread of strangers' similarity, and the similarity of two long tracks of one
 /// person. Then the pairs that each guess is worth, and the pairs that are remembered.
 const FIRST_SPREAD: f32 = 0.14;
-const FIRST_SAME: f32 = 0.45;
-const STRANGER_CAUTION: f32 = 10.0;
+const FIRST_SAME: f32 = 0.55;
+const STRANGER_CAUTION: f32 = 4.0;
 const SAME_CAUTION: f32 = 10.0;
 const MEMORY: f32 = 2000.0;
 /// The pairs that a calibration is still worth under another metric.

@@ -13,7 +13,7 @@ const YOUNG_PAIRS: usize = 128;
 pub const SAMPLE: usize = 160;
 /// Some of them are the same person under another id. So the pairs that are surely strangers count for this many
 /// people beside them, and no one of them counts for more than this many standard deviations.
-const SAMPLE_CAUTION: f32 = 40.0;
+const SAMPLE_CAUTION: f32 = 120.0;
 const OUTLYING: f32 = 3.0;
 /// Two people this alike cannot be told apart.
 const TWINS: f32 = 0.75;
@@ -96,7 +96,7 @@ impl Crowd {
             let tracks = || twins.iter().take(TWINS_CHECKED).flat_map(|&person| gallery.tracks_of(person));
             let are_two = |a: &Track, b: &Track| a.person() != b.person() && are_side_by_side(&a.sighting, &b.sighting);
             let is_uniform = twins.len() > 1 && tracks().any(|a| tracks().any(|b| are_two(a, b)));
-            let twins = if is_uniform { (twins.len() - 1) as f32 / (count + 1.0) } else { 0.0 };
+            let twins = if is_uniform { twins.len() as f32 / count.max(twins.len() as f32) } else { 0.0 };
             Commonness { mean: usual.mean + above, variance, twins }
         };
         if self.sample.len() < SAMPLE / 2 { measure() } else { *track.cache.commonness.get_or_init(measure) }

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 /// A mean counts for half once this many people have been seen. So the first few, or one person who fills the
 /// camera all day, cannot be subtracted from themselves.
-const SITE_CAUTION: f32 = 6.0;
+const SITE_CAUTION: f32 = 10.0;
 const CAMERA_CAUTION: f32 = 6.0;
 /// People that a mean remembers, so that it follows the light through the day.
 const MEMORY: f32 = 500.0;

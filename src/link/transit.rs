@@ -20,8 +20,8 @@ const THINNING: f32 = 0.89;
 const CAUTION: f32 = 10.0;
 /// Seconds over which the rate of arrivals is taken, and the seconds between arrivals that it starts from.
 const RATE_SECONDS: f32 = 600.0;
-const FIRST_INTERVAL: f32 = 20.0;
-const FIRST_NEW_SHARE: f32 = 0.35;
+const FIRST_INTERVAL: f32 = 40.0;
+const FIRST_NEW_SHARE: f32 = 0.25;
 /// Seconds in which a hidden person is ever less likely to be found along their path.
 const PATH_SECONDS: f32 = 4.0;
 const PATH_SPREAD: f32 = 0.25;
