@@ -96,7 +96,12 @@ pub fn camera(table: &Table) -> Result<Camera, ConfigError> {
             }
         }
     };
-    Ok(Camera { name: name.to_owned(), label: table.text("label")?.map(str::to_owned), source, ignore: mask(table)? })
+    Ok(Camera {
+        name: name.to_owned(),
+        label: table.text("label")?.filter(|label| !label.trim().is_empty()).map(str::to_owned),
+        source,
+        ignore: mask(table)?,
+    })
 }
 
 fn mask(table: &Table) -> Result<Mask, ConfigError> {

@@ -43,7 +43,11 @@ impl<'a> Document<'a> {
         let mut document = Self { text, path, root: DeTable::new() };
         let root = DeTable::parse(text).map_err(|error| {
             let remedy = "write key = \"text\" in straight quotes, or key = 'text' if it holds \\ or \", under a [[camera]] for each camera";
-            document.error(error.span().map_or(0, |span| span.start), format!("{}; {remedy}", error.message()))
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = text.split('\n').nth(text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
+            let pasted = line.is_some_and(|line| line.contains('\u{a0}'));
+            let remedy = if pasted { "this line has a no-break space, as in text from a web page; retype it" } else { remedy };
+            document.error(offset, format!("{}; {remedy}", error.message()))
         })?;
         document.root = root.into_inner();
         Ok(document)

@@ -35,6 +35,23 @@ fn each_mistake_gets_its_line_and_a_remedy() {
             format!("{LOBBY}pasword = \"x\""),
             "cams.toml:4: camera \"lobby\" has an unknown key \"pasword\"; did you mean password?",
         ),
+        (
+            format!("{LOBBY}ignore = [[0, 0], [640, 0], [0, 360]]"),
+            "cams.toml:4: camera \"lobby\" has a corner at 640; give fractions",
+        ),
+        (
+            format!("{LOBBY}ignore = [[0, 0], [1, 1]]"),
+            "cams.toml:4: camera \"lobby\" has a polygon to ignore with fewer than three",
+        ),
+        (
+            format!("{LOBBY}ignore = \"0,0,1,1\""),
+            "cams.toml:4: camera \"lobby\" needs ignore to be polygons of [x, y] corners",
+        ),
+        (format!("{LOBBY}certificate = \"a.pem\""), "cams.toml:4: camera \"lobby\" has no rtsps:// url"),
+        (
+            LOBBY.replace("= \"l", "=\u{a0}\"l"),
+            "cams.toml:2: missing opening quote, expected `\"`; this line has a no-break space",
+        ),
         (LOBBY.repeat(2), "cams.toml:5: camera \"lobby\" has the name of an earlier camera"),
         (LOBBY.replace("rtsp:", "http:"), "cams.toml:3: camera \"lobby\" has a url of another kind"),
         (LOBBY.replace("rtsp://", ""), "cams.toml:3: camera \"lobby\" names 192.0.2.10/one, which is not a file"),

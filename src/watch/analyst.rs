@@ -8,8 +8,9 @@ use crate::domain::{Appearance, CameraId, DownReason, Rect, Timestamp, UNIT};
 use crate::ingest::{Failure, Input, Shot, Stop};
 use crate::track::{Step, Tracker};
 use crate::vision::{Detector, Embedder, Picture};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Select, Sender, TryRecvError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -58,7 +59,11 @@ impl<'a> Analyst<'a> {
                 Ok(Input::Shot(shot)) => self.take(shot),
                 Ok(Input::Down(failure)) => self.go_down(failure),
                 Err(TryRecvError::Empty) => {}
-                Err(TryRecvError::Disconnected) => break,
+                Err(TryRecvError::Disconnected) => {
+                    // A reader that ends by itself has first said why.
+                    self.unsent.extend(self.frame.map(|_| News::Broken(anyhow!("a camera's reader crashed"))));
+                    break;
+                }
             }
             drop(turn);
             self.send(reports);
@@ -104,7 +109,8 @@ impl<'a> Analyst<'a> {
         if !self.shared.thumbnails.load(Ordering::Relaxed) {
             self.thumbnails = Thumbnails::default();
         }
-        match self.analyse(frame.picture()) {
+        let analysed = catch_unwind(AssertUnwindSafe(|| self.analyse(frame.picture())));
+        match analysed.unwrap_or_else(|_| Err(anyhow!("a camera's analysis crashed"))) {
             Ok(step) => self.tell(step),
             Err(error) => self.unsent.push(News::Broken(error)),
         }

@@ -29,7 +29,7 @@ pub enum News {
         /// Each is of a track that has a sighting in `step`, and replaces that track's earlier one.
         thumbnails: Vec<(TrackKey, Thumbnail)>,
     },
-    /// A network failed to run.
+    /// A network failed to run, or there is a bug. The camera cannot go on.
     Broken(anyhow::Error),
 }
 
