@@ -23,7 +23,7 @@ const SHARPNESS: f32 = 1.0;
 const NEUTRAL: f32 = 0.42;
 const SAME_CAMERA: f32 = 0.06;
 /// How far that point rises with the spread of a common look, such as a dark coat.
-const COMMONNESS: f32 = 2.0;
+const COMMONNESS: f32 = 2.5;
 
 /// A weighted mean that fades.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

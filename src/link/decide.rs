@@ -12,7 +12,7 @@ const LEAST_CONFIDENCE: f32 = 0.65;
 /// A link is taken back once it is less likely than this.
 const LEAST_TO_KEEP: f32 = 0.3;
 /// The log odds at which two people are merged.
-const MERGING_ODDS: f32 = 1.3;
+const MERGING_ODDS: f32 = 2.0;
 
 impl Linker {
     /// Decides the tracks of one frame.

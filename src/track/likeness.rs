@@ -3,7 +3,7 @@
 use crate::domain::{Appearance, Descriptor, levelled};
 
 /// Before any crop: the similarity of a crop to its own track, and how many times as far from 1 a stranger's is.
-const FIRST_OWN: f32 = 0.68;
+const FIRST_OWN: f32 = 0.6;
 const FIRST_STRANGER_DISTANCE: f32 = 2.0;
 /// The crops that those guesses are worth, and the crops that are remembered.
 const GUESS_CROPS: f32 = 3.0;

@@ -3,7 +3,7 @@
 use crate::domain::{Detection, Rect, Timestamp, UNIT};
 
 /// Seconds over which a box's centre and its size are averaged, which takes out most of the detector's jitter.
-const PLACE_SECONDS: f32 = 0.2;
+const PLACE_SECONDS: f32 = 0.25;
 const SIZE_SECONDS: f32 = 0.6;
 /// Somebody lost and found again within this many seconds was there in between.
 const BRIDGED_SECONDS: f32 = 3.0;

@@ -12,26 +12,26 @@ use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sigh
 const WEAK_SCORE: f32 = 0.25;
 const STARTING_SCORE: f32 = 0.4;
 /// The score of a box as exact as the motion model expects.
-const USUAL_SCORE: f32 = 0.61;
+const USUAL_SCORE: f32 = 0.52;
 /// Terms of a pair's log odds, beside its fit to the path: a constant, the weight of the log of the score, the costs
 /// of having been missed, of each second of that and of not being established, and the weight of appearance.
 const PAIRING: f32 = 1.1;
-const SCORE_WEIGHT: f32 = 3.7;
+const SCORE_WEIGHT: f32 = 3.8;
 const MISSED: f32 = 0.73;
 const STALENESS: f32 = 0.5;
 const UNPROVEN: f32 = 0.79;
-const LOOK_WEIGHT: f32 = 1.5;
+const LOOK_WEIGHT: f32 = 2.5;
 /// A box this far inside a tracked person is a part of them.
 const PART_SHARE: f32 = 0.94;
 const LOST_SECONDS: f32 = 4.0;
 /// The odds that a track changes person: between any two crops, and at a step in full overlap with another.
 const LEAST_RISK: f32 = 0.01;
-const CONTACT_RISK: f32 = 0.33;
+const CONTACT_RISK: f32 = 0.3;
 /// How much less exact a box is in full overlap with another.
 const CONTACT_NOISE: f32 = 1.5;
 /// The log odds of a change of person under which held crops are accepted, and over which the track is split.
 const ACCEPTING: f32 = 1.3;
-const SPLITTING: f32 = 2.0;
+const SPLITTING: f32 = 2.4;
 const MOST_HELD: usize = 3;
 const MAX_TRACKS: usize = 400;
 

@@ -19,16 +19,16 @@ const KNOWN_CROPS: f32 = 10.0;
 /// After that only a doubt or a new view is worth a crop. A view is new after a walk of this many heights.
 const NEW_VIEW: f32 = 1.2;
 /// The odds of having changed person at which a crop is taken to find out, and the least seconds between such crops.
-const CHECKING_RISK: f32 = 0.1;
+const CHECKING_RISK: f32 = 0.06;
 const CHECKING_PAUSE: f32 = 0.045;
 /// Smaller risks are not added up, or somebody standing alone would in time be in doubt.
 const NO_RISK: f32 = 0.005;
 /// The sum of scores at which a track is more than a flicker.
-const ESTABLISHING_SUPPORT: f32 = 1.1;
+const ESTABLISHING_SUPPORT: f32 = 1.2;
 /// Posters, mannequins and chairs score as people too, so a person is what has moved this many of its heights.
 const LEAST_MOVEMENT: f32 = 0.15;
 /// Two tracks can have changed places only if they came within this many heights of each other.
-const SWAP_REACH: f32 = 1.3;
+const SWAP_REACH: f32 = 1.5;
 
 /// What `--mot-out` needs to know.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
