@@ -6,7 +6,7 @@ use crate::domain::{Detection, Rect, Timestamp, UNIT};
 const PLACE_SECONDS: f32 = 0.25;
 const SIZE_SECONDS: f32 = 0.6;
 /// Somebody lost and found again within this many seconds was there in between.
-const BRIDGED_SECONDS: f32 = 3.0;
+const BRIDGED_SECONDS: f32 = 2.5;
 /// A person appears at some time between two detections, so they are drawn for this share of it before the first.
 const OVERHANG: f32 = 0.55;
 

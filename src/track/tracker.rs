@@ -12,10 +12,10 @@ use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sigh
 const WEAK_SCORE: f32 = 0.25;
 const STARTING_SCORE: f32 = 0.4;
 /// The score of a box as exact as the motion model expects.
-const USUAL_SCORE: f32 = 0.52;
+const USUAL_SCORE: f32 = 0.58;
 /// Terms of a pair's log odds, beside its fit to the path: a constant, the weight of the log of the score, the costs
 /// of having been missed, of each second of that and of not being established, and the weight of appearance.
-const PAIRING: f32 = 1.1;
+const PAIRING: f32 = 0.3;
 const SCORE_WEIGHT: f32 = 3.8;
 const MISSED: f32 = 0.73;
 const STALENESS: f32 = 0.5;
@@ -23,7 +23,7 @@ const UNPROVEN: f32 = 0.79;
 const LOOK_WEIGHT: f32 = 2.5;
 /// A box this far inside a tracked person is a part of them.
 const PART_SHARE: f32 = 0.94;
-const LOST_SECONDS: f32 = 4.0;
+const LOST_SECONDS: f32 = 2.7;
 /// The odds that a track changes person: between any two crops, and at a step in full overlap with another.
 const LEAST_RISK: f32 = 0.01;
 const CONTACT_RISK: f32 = 0.3;
