@@ -12,7 +12,7 @@ use std::ops::RangeBounds;
 
 /// The tracks that the index gives for exact scoring, to the linker and to a search.
 pub const LINKING_BREADTH: usize = 24;
-pub const SEARCH_BREADTH: usize = 64;
+pub const SEARCH_BREADTH: usize = 256;
 /// The candidates from the whole site, and again from the last tracks to end nearby.
 const SHORTLIST: usize = 8;
 /// The last tracks to end in the same camera are always candidates: place may speak for them where looks do not.
