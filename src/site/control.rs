@@ -138,6 +138,6 @@ fn ask_store(store: Store, photos: PhotoReader, request: Request) -> Result<Valu
     // Nothing will be matched, so the gallery need not be filled.
     let settings = Settings { privacy: Privacy { match_seconds: 0.0, ..Privacy::default() }, ..Settings::default() };
     let site =
-        Site::open(store, Setup { timing: Timing::Live, embedder: None, photos, mot: None, settings, resumes: None })?;
+        Site::open(store, Setup { timing: Timing::Stopped, embedder: None, photos, mot: None, settings, resumes: None })?;
     site.answer(&user(), request)
 }

@@ -23,6 +23,8 @@ pub enum Timing {
     Live,
     /// Time is what the reports say.
     Recorded,
+    /// A command has opened the store. It shows times as the last daemon did, whatever the host's clock says now.
+    Stopped,
 }
 
 pub struct Setup {

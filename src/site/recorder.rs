@@ -93,7 +93,7 @@ impl Recorder {
         let to_utc = match self.timing {
             Timing::Recorded => 0,
             Timing::Live if (measured - store.mark.to_utc).abs() > CLOCK_STEP => measured,
-            Timing::Live => store.mark.to_utc,
+            Timing::Live | Timing::Stopped => store.mark.to_utc,
         };
         let (events, mut changes) = (self.linker.take_events(), std::mem::take(&mut self.changes));
         self.mot.iter_mut().for_each(|mot| mot.identify(&[], &events));

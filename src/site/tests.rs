@@ -193,6 +193,14 @@ fn a_host_clock_that_steps_expires_nobody_now_or_after_a_restart() {
 }
 
 #[test]
+fn a_command_shows_the_times_of_files_even_if_they_are_ahead_of_the_host() {
+    let (folder, next_week) = (tempfile::tempdir().unwrap(), crate::watch::Clock::start().now().plus(168.0 * HOUR));
+    let seen = report(&open(folder.path()), 0, next_week, 1, Presence::Ended);
+    let site = open_with(folder.path(), "first", Timing::Stopped);
+    assert_eq!(site.store().visit(seen.track).unwrap().unwrap().started, Time::new(next_week, 0));
+}
+
+#[test]
 fn an_operators_corrections_are_events_and_outlast_a_restart() {
     let folder = tempfile::tempdir().unwrap();
     let site = open(folder.path());
