@@ -1,12 +1,14 @@
 //! `--device`, and loading the networks onto it.
 
 use crate::config::Models;
+use crate::kernels::gpu::Gpu;
 use crate::nn::attributes::AttributeHead;
 use crate::nn::{Runtime, Weights};
+use crate::vision::parity;
 use crate::vision::{Detector, Embedder, OnnxOptions, is_onnx};
 use anyhow::{Context, Result};
 use candle_core::Device;
-use log::info;
+use log::{info, warn};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -35,19 +37,23 @@ impl FromStr for DeviceChoice {
 
 impl DeviceChoice {
     pub fn device(self) -> Result<Device> {
-        match self {
-            Self::Cpu => Ok(Device::Cpu),
-            Self::Auto => Ok(Device::new_cuda(0).unwrap_or(Device::Cpu)),
-            Self::Cuda(index) => Device::new_cuda(index).with_context(|| {
-                format!("cannot use cuda:{index}, which needs that GPU and a build with --features cuda")
-            }),
-        }
+        Ok(self.runtime()?.device())
     }
 
-    /// int8 on the CPU, floats on a GPU.
+    /// int8 on the CPU, or halves on a GPU that has been seen to agree with it.
     pub fn runtime(self) -> Result<Runtime> {
-        let device = self.device()?;
-        Ok(if device.is_cpu() { Runtime::Int8 } else { Runtime::Float(device) })
+        let open = |index| {
+            let gpu = Gpu::open(index).and_then(|gpu| parity::check(&gpu).map(|()| gpu));
+            gpu.map(Runtime::Half).with_context(|| format!("cannot use cuda:{index}"))
+        };
+        match self {
+            Self::Cuda(index) => open(index),
+            Self::Auto if cfg!(feature = "cuda") => Ok(open(0)
+                .inspect(|runtime| info!("took {runtime}, which agrees with the CPU"))
+                .inspect_err(|error| warn!("took the CPU: {error:#}"))
+                .unwrap_or(Runtime::Int8)),
+            Self::Auto | Self::Cpu => Ok(Runtime::Int8),
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod manage;
 mod manual;
 mod people;
 mod photos;
+mod probe;
 mod replay;
 mod state;
 mod train;
@@ -73,6 +74,8 @@ enum Command {
     Replay(replay::Benchmark),
     /// Time each stage, and say how many cameras this machine can hold
     Bench(bench::Arguments),
+    /// Compare a device's outputs and gradients with the CPU's, and time it at each size of batch
+    Probe(probe::Arguments),
     /// Write the man pages into a folder
     Manual { folder: std::path::PathBuf },
     /// Print a shell's completion script
@@ -107,6 +110,7 @@ fn run(Call { command, follow, device }: Call) -> Result<()> {
         Command::Token(arguments) => manage::token(arguments),
         Command::Audit(arguments) => manage::audit(arguments),
         Command::Learned(arguments) => manage::learned(arguments),
+        Command::Probe(arguments) => probe::run(&arguments, device),
         Command::Manual { folder } => manual::pages(&folder),
         Command::Completions { shell } => manual::completions(shell),
         Command::Check(arguments) => check::run(&arguments, device),

@@ -8,6 +8,7 @@
 mod conv;
 mod direct;
 mod geometry;
+pub mod gpu;
 pub mod int8;
 pub mod ops;
 mod pool;

@@ -1,9 +1,10 @@
 //! The networks. Each is written once, as a `Graph`; `Network` runs a graph in floats on any device, for training or
-//! serving, and `Quantised` runs it in bytes on the CPU.
+//! serving, `Quantised` in bytes on the CPU, and `Halves` in half precision on a GPU.
 
 pub mod attributes;
 pub mod detector;
 mod graph;
+mod halves;
 mod model;
 pub mod mudeep;
 mod network;
@@ -14,6 +15,7 @@ mod tests;
 mod weights;
 
 pub use graph::{Graph, PIXEL_SCALE};
+pub use halves::Halves;
 pub use model::{Model, Runtime};
 pub use network::Network;
 pub use quantised::Quantised;

@@ -2,6 +2,7 @@
 
 use super::{Graph, Network, Quantised, Weights};
 use crate::kernels::Isa;
+use crate::kernels::gpu::Gpu;
 use anyhow::Result;
 use candle_core::{Device, Tensor};
 use std::fmt;
@@ -10,6 +11,17 @@ use std::fmt;
 pub enum Runtime {
     Int8,
     Float(Device),
+    Half(Gpu),
+}
+
+impl Runtime {
+    /// Where candle's own operations run.
+    pub fn device(&self) -> Device {
+        match self {
+            Self::Int8 => Device::Cpu,
+            Self::Float(device) | Self::Half(Gpu { device, .. }) => device.clone(),
+        }
+    }
 }
 
 impl fmt::Display for Runtime {
@@ -17,6 +29,7 @@ impl fmt::Display for Runtime {
         match self {
             Self::Int8 => write!(out, "the CPU with {} int8 kernels", Isa::best().name()),
             Self::Float(device) => write!(out, "{:?} in f32", device.location()),
+            Self::Half(gpu) => write!(out, "{} in half precision", gpu.name),
         }
     }
 }
@@ -30,7 +43,7 @@ impl Model {
     pub fn new(graph: Graph, weights: &Weights, runtime: &Runtime) -> Result<Self> {
         Ok(match runtime {
             Runtime::Int8 => Self::Int8(Quantised::new(graph, weights, Isa::best())?),
-            Runtime::Float(device) => Self::Float(Network::new(graph, weights, device, Isa::best())?),
+            _ => Self::Float(Network::new(graph, weights, &runtime.device(), Isa::best())?),
         })
     }
 

@@ -1,10 +1,11 @@
 //! Finds people in a picture.
 
+use super::eye::Eye;
 use super::onnx::{OnnxDetector, OnnxOptions};
 use super::picture::Picture;
 use crate::domain::{Detection, Rect};
 use crate::nn::detector::{self, Cell, STRIDE};
-use crate::nn::{Model, Runtime, Weights};
+use crate::nn::{Runtime, Weights};
 use anyhow::Result;
 use std::path::Path;
 
@@ -21,7 +22,7 @@ const VOTING_IOU: f32 = 0.7;
 pub struct Detector(Engine);
 
 enum Engine {
-    Own(Model),
+    Own(Eye),
     Onnx(OnnxDetector),
 }
 
@@ -31,17 +32,22 @@ impl Detector {
     }
 
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        Ok(Self(Engine::Own(Model::new(detector::graph(weights)?, weights, runtime)?)))
+        Ok(Self(Engine::Own(Eye::new(detector::graph(weights)?, weights, runtime, false)?)))
     }
 
     pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
         Ok(Self(Engine::Onnx(OnnxDetector::open(path, options)?)))
     }
 
-    /// If not, every region costs the same, and is fitted to the network's one size whatever the scale.
+    /// Whether calls from many threads are joined, and cost little more than one.
+    pub fn is_batched(&self) -> bool {
+        matches!(&self.0, Engine::Own(eye) if eye.is_batched())
+    }
+
+    /// If not, small regions save nothing: the network has one size, or only those of one size share a batch.
     pub fn takes_any_size(&self) -> bool {
         match &self.0 {
-            Engine::Own(_) => true,
+            Engine::Own(_) => !self.is_batched(),
             Engine::Onnx(model) => model.takes_any_size(),
         }
     }
@@ -77,9 +83,9 @@ impl Detector {
     }
 }
 
-fn candidates(model: &Model, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
+fn candidates(model: &Eye, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
     let size = [region.h, region.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
-    let output = model.run(picture.sample(region, size), size)?;
+    let output = model.look([(picture, region)], size)?;
     let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= LEAST_SCORE);
     let place = |cell: Cell| Detection { rect: cell.rect().mapped(Rect::of_size(size), region), score: cell.score() };
     Ok(likely.map(place).collect())

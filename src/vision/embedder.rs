@@ -1,16 +1,17 @@
 //! Describes the appearance of people.
 
+use super::eye::Eye;
 use super::onnx::{OnnxEmbedder, OnnxOptions};
 use super::picture::Picture;
 use crate::domain::{Appearance, Description, Descriptor, Rect};
 use crate::nn::attributes::AttributeHead;
 use crate::nn::mudeep::{self, CROP, FEATURES};
-use crate::nn::{Model, PIXEL_SCALE, Runtime, Weights, fingerprint};
+use crate::nn::{PIXEL_SCALE, Runtime, Weights, fingerprint};
 use anyhow::{Result, ensure};
 use std::path::Path;
 
 /// Keeps the noise of a flat crop from being stretched into texture.
-const LEAST_SPREAD: f32 = 12.0;
+pub(super) const LEAST_SPREAD: f32 = 12.0;
 
 pub struct Embedder {
     engine: Engine,
@@ -19,7 +20,7 @@ pub struct Embedder {
 }
 
 enum Engine {
-    Own(Model),
+    Own(Eye),
     Onnx(OnnxEmbedder),
 }
 
@@ -34,7 +35,7 @@ impl Embedder {
         let fingerprint = weights.fingerprint(&graph);
         let head = AttributeHead::new(&Weights::from_bytes(include_bytes!("../../weights/attributes.safetensors"))?)?;
         let head = (head.embedder == fingerprint).then_some(head);
-        Ok(Self { engine: Engine::Own(Model::new(graph, weights, runtime)?), fingerprint, head })
+        Ok(Self { engine: Engine::Own(Eye::new(graph, weights, runtime, true)?), fingerprint, head })
     }
 
     pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
@@ -70,16 +71,11 @@ impl Embedder {
 
     /// The vectors alone.
     pub fn embed<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Descriptor>> {
-        let crops = |size| people.into_iter().map(move |(picture, person)| picture.sample(person, size));
         match &self.engine {
-            Engine::Onnx(model) => model.embed(&crops(model.crop()).collect::<Vec<_>>()),
-            Engine::Own(model) => {
-                let crops: Vec<_> = crops(CROP).map(standardise).collect();
-                if crops.is_empty() {
-                    return Ok(Vec::new());
-                }
-                Ok(model.run(crops.concat(), CROP)?.chunks(FEATURES).map(Descriptor::new).collect())
-            }
+            Engine::Own(eye) => Ok(eye.look(people, CROP)?.chunks(FEATURES).map(Descriptor::new).collect()),
+            Engine::Onnx(model) => model.embed(&Vec::from_iter(
+                people.into_iter().map(|(picture, person)| picture.sample(person, model.crop())),
+            )),
         }
     }
 }

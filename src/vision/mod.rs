@@ -1,12 +1,16 @@
 //! From pixels to people and their appearance.
 
+mod batcher;
 mod canvas;
 mod clarity;
+mod cut;
 mod detector;
 mod embedder;
+mod eye;
 mod mask;
 mod movement;
 mod onnx;
+pub mod parity;
 mod photo;
 mod picture;
 

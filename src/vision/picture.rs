@@ -75,15 +75,20 @@ impl BytePlane<'_> {
 }
 
 impl YuvMatrix {
+    /// Luma's black and gain, then red for V, blue for U, and the green that V and U take away.
     #[inline(always)]
-    fn convert(self, [luma, u, v]: [&[u8]; 3], out: &mut [u8]) {
+    pub(super) fn factors(self) -> (i32, [f32; 5]) {
         let (black, luma_gain, chroma_gain) =
             if self.full_range { (0, 1.0, 1.0) } else { (16, 255.0 / 219.0, 255.0 / 224.0) };
         let (red, blue) = (2.0 * (1.0 - self.red) * chroma_gain, 2.0 * (1.0 - self.blue) * chroma_gain);
         let green = 1.0 - self.red - self.blue;
-        let [gain, red, blue, green_v, green_u] =
-            [luma_gain, red, blue, red * self.red / green, blue * self.blue / green]
-                .map(|factor| (factor * 4096.0) as i32);
+        (black, [luma_gain, red, blue, red * self.red / green, blue * self.blue / green])
+    }
+
+    #[inline(always)]
+    fn convert(self, [luma, u, v]: [&[u8]; 3], out: &mut [u8]) {
+        let (black, factors) = self.factors();
+        let [gain, red, blue, green_v, green_u] = factors.map(|factor| (factor * 4096.0) as i32);
         let byte = |fixed: i32| (fixed >> 12).clamp(0, 255) as u8;
         for (((out, &luma), &u), &v) in out.as_chunks_mut().0.iter_mut().zip(luma).zip(u).zip(v) {
             let (luma, u, v) = ((i32::from(luma) - black) * gain + 2048, i32::from(u) - 128, i32::from(v) - 128);
@@ -159,15 +164,19 @@ impl Picture<'_> {
         coloured.count() <= colours.len() / 50
     }
 
-    /// `region` stretched to `[height, width]`, as RGB. What lies outside the picture is grey.
-    pub fn sample(self, region: Rect, size: [usize; 2]) -> Vec<u8> {
-        let (canvas, mut out) = (Rect::of_size(size), vec![PIXEL_SCALE.zero; size[0] * size[1] * 3]);
+    /// The part of `region` that is in the picture, and the whole pixels that it covers once stretched to `size`.
+    pub(super) fn placement(self, region: Rect, size: [usize; 2]) -> Option<(Rect, Rect)> {
+        let canvas = Rect::of_size(size);
         let covered =
             Rect::from_edges(self.bounds().mapped(region, canvas).intersection(canvas).edges().map(f32::round));
-        if region.area() <= 0.0 || covered.area() <= 0.0 {
-            return out;
-        }
-        let (source, [height, width]) = (covered.mapped(canvas, region), [covered.h as usize, covered.w as usize]);
+        (region.area() > 0.0 && covered.area() > 0.0).then(|| (covered.mapped(canvas, region), covered))
+    }
+
+    /// `region` stretched to `[height, width]`, as RGB. What lies outside the picture is grey.
+    pub fn sample(self, region: Rect, size: [usize; 2]) -> Vec<u8> {
+        let mut out = vec![PIXEL_SCALE.zero; size[0] * size[1] * 3];
+        let Some((source, covered)) = self.placement(region, size) else { return out };
+        let [height, width] = [covered.h as usize, covered.w as usize];
         let rows = out.chunks_mut(size[1] * 3).skip(covered.y as usize).take(height);
         let rows = rows.map(|row| &mut row[covered.x as usize * 3..][..width * 3]).enumerate();
         SCRATCH.with_borrow_mut(|(resizer, scratch)| match self {

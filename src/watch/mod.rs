@@ -33,6 +33,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 const WAITING_FRAMES: usize = 1;
+/// A camera that waits for a GPU uses no core, and the more wait at once, the fuller the batches.
+const BATCHED_TURNS: usize = 64;
 const WAITING_REPORTS: usize = 256;
 /// Closing a dead camera's connection may never finish, so readers are waited for only this long.
 const CLOSING_WAIT: Duration = Duration::from_secs(1);
@@ -73,7 +75,8 @@ impl Watch {
         options: Options,
         cameras: Vec<(CameraId, Camera)>,
     ) -> Result<(Self, Receiver<Report>)> {
-        let (cores, thumbnails) = (Cores::new(rayon::current_num_threads()), options.thumbnails.into());
+        let turns = rayon::current_num_threads().max(if detector.is_batched() { BATCHED_TURNS } else { 1 });
+        let (cores, thumbnails) = (Cores::new(turns), options.thumbnails.into());
         let live_clock = (!options.recorded).then_some(options.clock);
         let ((reports, receiver), (reading, closed)) = (bounded(WAITING_REPORTS), Stop::new());
         let shared = Arc::new(Shared { detector, embedder, live_clock, cores, thumbnails });

@@ -1,0 +1,63 @@
+//! `reidd probe`: a device's agreement with the CPU, and its speed at each size of batch.
+
+use super::device::DeviceChoice;
+use super::print_json;
+use crate::domain::Rect;
+use crate::nn::mudeep::CROP;
+use crate::vision::parity::{Subject, TestCard};
+use anyhow::Result;
+use serde_json::json;
+use std::time::{Duration, Instant};
+
+/// As many callers as keep a GPU's lanes busy.
+const CALLERS: usize = 6;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Images in each call
+    #[arg(long, value_delimiter = ',', default_value = "1,16,256")]
+    batches: Vec<usize>,
+    /// For each timing
+    #[arg(long, default_value_t = 2)]
+    seconds: u16,
+}
+
+/// Calls a second, from so many threads at once.
+fn rate(callers: usize, seconds: u16, call: impl Fn() -> Result<()> + Sync) -> Result<f64> {
+    let (start, limit) = (Instant::now(), Duration::from_secs(seconds.into()));
+    let repeat =
+        || (1..).find_map(|calls| call().map(|()| (start.elapsed() >= limit).then_some(f64::from(calls))).transpose());
+    let calls: Result<f64> = std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..callers).map(|_| scope.spawn(repeat)).collect();
+        threads
+            .into_iter()
+            .filter_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .sum()
+    });
+    Ok(calls? / start.elapsed().as_secs_f64())
+}
+
+pub fn run(Arguments { batches, seconds }: &Arguments, device: DeviceChoice) -> Result<()> {
+    let (runtime, card) = (device.runtime()?, TestCard::new([1080, 1920]));
+    let views = [(card.picture().bounds(), [288, 512]), (Rect::new(800.0, 400.0, 100.0, 250.0), CROP)];
+    for (subject, (region, size)) in Subject::both()?.into_iter().zip(views) {
+        let (eye, mut timings) = (subject.eye(&runtime)?, Vec::new());
+        for &batch in batches {
+            let call = || eye.look(vec![(card.picture(), region); batch], size).map(drop);
+            rate(CALLERS, 0, call)?;
+            let [alone, together] =
+                [1, CALLERS].map(|callers| rate(callers, *seconds, call).map(|calls| calls * batch as f64));
+            timings.push(json!({"batch": batch, "one_caller": alone?, "many_callers": together?}));
+        }
+        print_json(&json!({
+            "network": subject.name,
+            "device": runtime.to_string(),
+            "output_cosine": subject.output_cosine(&runtime)?,
+            "gradient_cosine": subject.gradient_cosine(&runtime.device())?,
+            "images_a_second": timings,
+            "size": size,
+            "graph": subject.graph,
+        }))?;
+    }
+    Ok(())
+}
