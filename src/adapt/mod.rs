@@ -1,7 +1,9 @@
 //! Fits the embedder to a site, with the site's own tracks as labels.
 
 mod fit;
+#[cfg(feature = "cameras")]
 pub mod footage;
+#[cfg(feature = "cameras")]
 pub mod tuning;
 pub mod xqda;
 

@@ -1,24 +1,18 @@
 //! The command line.
 
-mod adapt;
 mod bench;
-mod check;
 mod device;
 mod eval;
-mod follow;
 mod images;
-mod manage;
 mod manual;
-mod people;
-mod photos;
 mod probe;
 mod replay;
-mod state;
+#[cfg(feature = "cameras")]
+mod running;
 mod train;
 
 use crate::config::ConfigError;
-use crate::daemon::signals::Signals;
-use crate::site::Refusal;
+use crate::signals::Signals;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use device::DeviceChoice;
@@ -32,8 +26,9 @@ use std::sync::atomic::AtomicBool;
 struct Call {
     #[command(subcommand)]
     command: Option<Command>,
+    #[cfg(feature = "cameras")]
     #[command(flatten)]
-    follow: follow::Arguments,
+    follow: running::Arguments,
     /// Where the networks run: auto, cpu or cuda:N
     #[arg(long, global = true, default_value = "auto")]
     device: DeviceChoice,
@@ -41,32 +36,15 @@ struct Call {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Watch this machine's cameras, and send sightings to a linker through NATS
-    Edge(follow::EdgeArguments),
-    /// Follow people across the cameras of all edges, printing events as JSON lines
-    Link(follow::LinkArguments),
-    /// Print the people who fit a photo, a track or a description, best first, as JSON lines
-    Search(people::SearchArguments),
-    /// Erase a person, a time range or everybody
-    Forget(people::ForgetArguments),
-    /// Copy the site's state, whether or not reidd is running
-    Backup(manage::Backup),
-    /// Make, list and revoke the API's tokens
-    Token(manage::Token),
-    /// Print who searched, viewed, corrected and erased, as JSON lines
-    Audit(manage::Audit),
-    /// Print what was learned of the cameras and the ways between them
-    Learned(manage::Learned),
-    /// Print each camera's codec, size and rate, or why it cannot be read
-    Check(check::Arguments),
+    #[cfg(feature = "cameras")]
+    #[command(flatten)]
+    Running(running::Command),
     /// Print the people in each image, as a line of JSON
     Detect(images::Arguments),
     /// Print the appearance vector of each crop, as a line of JSON
     Embed(images::Arguments),
     /// Train a network, or resume its training
     Train(train::Arguments),
-    /// Fit the comparison of people to this site, and adopt the result if it is better
-    Adapt(adapt::Arguments),
     /// Score a network on labelled images
     Eval(eval::Arguments),
     /// Measure the linker, with no video
@@ -90,34 +68,28 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("reidd: {error:#}");
-            ExitCode::from(if error.is::<ConfigError>() || matches!(error.downcast_ref(), Some(Refusal::Invalid(_))) {
-                2
-            } else {
-                1
-            })
+            ExitCode::from(if error.is::<ConfigError>() { 2 } else { 1 })
         }
     }
 }
 
-fn run(Call { command, follow, device }: Call) -> Result<()> {
-    let Some(command) = command else { return follow::run(follow, device) };
+fn run(call: Call) -> Result<()> {
+    let device = call.device;
+    let Some(command) = call.command else {
+        #[cfg(feature = "cameras")]
+        return running::follow(call.follow, device);
+        #[cfg(not(feature = "cameras"))]
+        return Err(ConfigError::new("name a command; this build has no GStreamer, so it follows no cameras").into());
+    };
     match command {
-        Command::Edge(arguments) => follow::edge(arguments, device),
-        Command::Link(arguments) => follow::link(arguments, device),
-        Command::Search(arguments) => people::search(arguments),
-        Command::Forget(arguments) => people::forget(arguments),
-        Command::Backup(arguments) => manage::backup(arguments),
-        Command::Token(arguments) => manage::token(arguments),
-        Command::Audit(arguments) => manage::audit(arguments),
-        Command::Learned(arguments) => manage::learned(arguments),
+        #[cfg(feature = "cameras")]
+        Command::Running(command) => running::run(command, device),
         Command::Probe(arguments) => probe::run(&arguments, device),
         Command::Manual { folder } => manual::pages(&folder),
         Command::Completions { shell } => manual::completions(shell),
-        Command::Check(arguments) => check::run(&arguments, device),
         Command::Detect(arguments) => images::detect(&arguments, device),
         Command::Embed(arguments) => images::embed(&arguments, device),
         Command::Train(arguments) => train::run(arguments, device),
-        Command::Adapt(arguments) => adapt::run(arguments, device),
         Command::Eval(arguments) => eval::run(arguments, device),
         Command::Bench(arguments) => bench::run(&arguments, device),
         Command::Replay(benchmark) => replay::run(benchmark, device),

@@ -2,18 +2,17 @@
 
 mod cameras;
 mod printer;
-pub mod signals;
 
 pub use cameras::Cameras;
 
 use crate::config::Config;
 use crate::http::Server;
+use crate::signals::{self, Signals};
 use crate::sink::Sinks;
 use crate::site::{Outlook, Site};
 use anyhow::Result;
 use log::{error, info};
 use printer::Printer;
-use signals::Signals;
 use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};

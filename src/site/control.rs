@@ -137,7 +137,9 @@ fn ask_daemon(mut stream: UnixStream, request: &Request) -> Result<Value> {
 fn ask_store(store: Store, photos: PhotoReader, request: Request) -> Result<Value> {
     // Nothing will be matched, so the gallery need not be filled.
     let settings = Settings { privacy: Privacy { match_seconds: 0.0, ..Privacy::default() }, ..Settings::default() };
-    let site =
-        Site::open(store, Setup { timing: Timing::Stopped, embedder: None, photos, mot: None, settings, resumes: None })?;
+    let site = Site::open(
+        store,
+        Setup { timing: Timing::Stopped, embedder: None, photos, mot: None, settings, resumes: None },
+    )?;
     site.answer(&user(), request)
 }

@@ -1,9 +1,9 @@
 //! `reidd bench`: the speed of each network, on random weights and pixels, and the cameras that this machine can hold.
 
+#[cfg(feature = "cameras")]
 mod capacity;
 
-use super::device::{DeviceChoice, load_detector, load_embedder};
-use crate::config::Models;
+use super::device::DeviceChoice;
 use crate::kernels::Isa;
 use crate::nn::{Graph, Network, Quantised, detector, mudeep};
 use crate::vision::Detector;
@@ -27,8 +27,9 @@ enum Subject {
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Time only these, and count no cameras
-    #[arg(conflicts_with_all = ["size", "rate", "people", "video"])]
+    #[cfg_attr(feature = "cameras", arg(conflicts_with_all = ["size", "rate", "people", "video"]))]
     networks: Vec<Subject>,
+    #[cfg(feature = "cameras")]
     #[command(flatten)]
     cameras: capacity::Cameras,
     /// Time training too: a forward and a backward pass
@@ -108,14 +109,22 @@ fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
     })
 }
 
+#[cfg(not(feature = "cameras"))]
+pub fn run(arguments: &Arguments, _: DeviceChoice) -> Result<()> {
+    let named = &arguments.networks;
+    time_networks(if named.is_empty() { &[Subject::Detector, Subject::Embedder] } else { named }, arguments)
+}
+
+#[cfg(feature = "cameras")]
 pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
+    use super::device::{load_detector, load_embedder};
     if !arguments.networks.is_empty() {
         return time_networks(&arguments.networks, arguments);
     }
     if arguments.cameras.video.is_none() {
         time_networks(&[Subject::Detector, Subject::Embedder], arguments)?;
     }
-    let (models, runtime) = (Models::default(), device.runtime()?);
+    let (models, runtime) = (crate::config::Models::default(), device.runtime()?);
     let (detector, embedder) = (load_detector(&models, &runtime)?, load_embedder(&models, &runtime)?);
     let capacity = capacity::measure(&arguments.cameras, detector, embedder, arguments.seconds)?;
     let text = if arguments.json { serde_json::to_string(&capacity)? } else { capacity.to_string() };

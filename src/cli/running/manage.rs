@@ -1,7 +1,7 @@
 //! `reidd backup`, `token`, `audit` and `learned`.
 
-use super::print_json;
 use super::state::State;
+use crate::cli::print_json;
 use crate::site::control::Request;
 use crate::wire::{AuditRecord, Caller, NewToken, Right, SiteMap};
 use anyhow::Result;

@@ -1,8 +1,8 @@
 //! `reidd adapt`.
 
-use super::device::{DeviceChoice, load_detector, load_embedder};
 use super::state::State;
 use crate::adapt::{Comparison, Outcome, Sample, fit, footage, tuning};
+use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
 use crate::config::Config;
 use crate::domain::{PersonId, Sighting};
 use crate::nn::Weights;
@@ -74,7 +74,7 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
     let crops = footage::gather(&config, &detector, &embedder)?;
     let kept = format!("The weights are better. Set embedder = {:?} under [models].", out.join("embedder.safetensors"));
     let plan = Plan { out, steps, rate: TUNING_RATE, seed: 0, validate_every: steps, device: device.device()? };
-    let comparison = tuning::fine_tune(&crops, &start, plan, &*super::stop_flag()?)?;
+    let comparison = tuning::fine_tune(&crops, &start, plan, &*crate::cli::stop_flag()?)?;
     report(
         &comparison,
         if comparison.is_better { &kept } else { "The weights are not clearly better, so they were not kept." },

@@ -1,13 +1,13 @@
 //! The three ways to run: `reidd --cameras`, `reidd edge` and `reidd link`.
 
-use super::device::{DeviceChoice, load_detector, load_embedder};
 use super::photos::photo_reader;
 use super::state::default_state;
+use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
 use crate::config::{Config, ConfigError, Listen};
-use crate::daemon::signals::Signals;
 use crate::daemon::{Cameras, Daemon};
 use crate::nn::Runtime;
 use crate::relay::{Broker, Edge, Edges};
+use crate::signals::Signals;
 use crate::sink::MotFiles;
 use crate::site::{Settings, Setup, Site, Timing};
 use crate::store::{Folder, Store};

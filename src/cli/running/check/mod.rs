@@ -4,7 +4,7 @@ mod sinks;
 mod tally;
 mod walk_test;
 
-use super::device::{DeviceChoice, load_detector, load_embedder};
+use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
 use crate::config::{Camera, Config};
 use crate::ingest::{Failure, Patience, Session, Stop};
 use anyhow::{Result, ensure};

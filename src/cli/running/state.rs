@@ -1,7 +1,7 @@
 //! `--state`, for the daemon and for the commands that work on its site.
 
-use super::device::DeviceChoice;
 use super::photos::photo_reader;
+use crate::cli::device::DeviceChoice;
 use crate::config::{Config, Models};
 use crate::site::control::{self, Request};
 use anyhow::{Context, Result};

@@ -1,6 +1,6 @@
 //! A searcher's photo as a vector.
 
-use super::device::{load_detector, load_embedder};
+use crate::cli::device::{load_detector, load_embedder};
 use crate::config::Models;
 use crate::domain::{Detection, Rect};
 use crate::nn::Runtime;

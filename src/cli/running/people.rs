@@ -1,7 +1,7 @@
 //! `reidd search` and `reidd forget`.
 
-use super::print_json;
 use super::state::State;
+use crate::cli::print_json;
 use crate::domain::{ATTRIBUTES, PersonId, Timestamp, TrackId};
 use crate::relay;
 use crate::site::Refusal;

@@ -1,0 +1,60 @@
+//! The commands that run a site or work on one. A build for training alone, with no GStreamer, has none of them.
+
+mod adapt;
+mod check;
+mod follow;
+mod manage;
+mod people;
+mod photos;
+mod state;
+
+pub use follow::{Arguments, run as follow};
+
+use super::device::DeviceChoice;
+use crate::config::ConfigError;
+use crate::site::Refusal;
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Watch this machine's cameras, and send sightings to a linker through NATS
+    Edge(follow::EdgeArguments),
+    /// Follow people across the cameras of all edges, printing events as JSON lines
+    Link(follow::LinkArguments),
+    /// Print the people who fit a photo, a track or a description, best first, as JSON lines
+    Search(people::SearchArguments),
+    /// Erase a person, a time range or everybody
+    Forget(people::ForgetArguments),
+    /// Copy the site's state, whether or not reidd is running
+    Backup(manage::Backup),
+    /// Make, list and revoke the API's tokens
+    Token(manage::Token),
+    /// Print who searched, viewed, corrected and erased, as JSON lines
+    Audit(manage::Audit),
+    /// Print what was learned of the cameras and the ways between them
+    Learned(manage::Learned),
+    /// Print each camera's codec, size and rate, or why it cannot be read
+    Check(check::Arguments),
+    /// Fit the comparison of people to this site, and adopt the result if it is better
+    Adapt(adapt::Arguments),
+}
+
+pub fn run(command: Command, device: DeviceChoice) -> Result<()> {
+    let outcome = match command {
+        Command::Edge(arguments) => follow::edge(arguments, device),
+        Command::Link(arguments) => follow::link(arguments, device),
+        Command::Search(arguments) => people::search(arguments),
+        Command::Forget(arguments) => people::forget(arguments),
+        Command::Backup(arguments) => manage::backup(arguments),
+        Command::Token(arguments) => manage::token(arguments),
+        Command::Audit(arguments) => manage::audit(arguments),
+        Command::Learned(arguments) => manage::learned(arguments),
+        Command::Check(arguments) => check::run(&arguments, device),
+        Command::Adapt(arguments) => adapt::run(arguments, device),
+    };
+    // What the site finds invalid is a wrong call.
+    outcome.map_err(|error| match error.downcast_ref() {
+        Some(Refusal::Invalid(why)) => ConfigError::new(why).into(),
+        _ => error,
+    })
+}
