@@ -70,7 +70,8 @@ impl BytePlane<'_> {
         };
         let ((x, w), (y, h)) = (span(region.x, region.right(), columns), span(region.y, region.bottom(), rows));
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear)).crop(x, y, w, h);
-        resizer.resize_typed(&source, &mut target, &options).expect(FITS);
+        // Or the library would take V for the opacity of U.
+        resizer.resize_typed(&source, &mut target, &options.use_alpha(false)).expect(FITS);
     }
 }
 
