@@ -170,7 +170,8 @@ impl Picture<'_> {
         let canvas = Rect::of_size(size);
         let covered =
             Rect::from_edges(self.bounds().mapped(region, canvas).intersection(canvas).edges().map(f32::round));
-        (region.area() > 0.0 && covered.area() > 0.0).then(|| (covered.mapped(canvas, region), covered))
+        (region.area() > 0.0 && covered.area() > 0.0)
+            .then(|| (covered.mapped(canvas, region).intersection(self.bounds()), covered))
     }
 
     /// `region` stretched to `[height, width]`, as RGB. What lies outside the picture is grey.

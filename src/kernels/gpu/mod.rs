@@ -1,5 +1,7 @@
 //! Inference on a GPU, in NHWC halves. Only `cuda` needs one: the tests run the rest, device code included, on the CPU.
 
+#![cfg_attr(not(any(test, feature = "cuda")), expect(dead_code, reason = "no machine reads its orders"))]
+
 mod arguments;
 #[cfg(feature = "cuda")]
 mod cuda;
