@@ -9,11 +9,8 @@ const ACCELERATION: [f32; 4] = [0.15, 0.07, 0.039, 0.046];
 const TAILS: f32 = 4.3;
 /// The spreads at which a perfect fit says nothing.
 const VAGUE: [f32; 4] = [1.0, 0.5, 0.15, 0.3];
-/// Somebody slower than this, in heights a second, may set off across the picture with this acceleration, and takes
-/// this many seconds to reach their pace.
+/// Heights a second.
 const STANDING: f32 = 0.08;
-const SETTING_OFF: f32 = 0.6;
-const GATHERING_PACE: f32 = 1.0;
 const FIRST_SPEED: [f32; 4] = [1.2, 0.3, 0.03, 0.08];
 
 #[derive(Clone, Copy, Debug)]
@@ -29,8 +26,6 @@ pub struct Motion {
     axes: [Axis; 4],
     /// The frame's width over its height.
     pub aspect: f32,
-    /// Seconds since they last stood still.
-    under_way: f32,
 }
 
 fn coordinates(rect: Rect) -> [f32; 4] {
@@ -49,7 +44,7 @@ impl Motion {
             let covariance = [(MEASUREMENT_NOISE[i] * units[i]).powi(2), 0.0, (FIRST_SPEED[i] * units[i]).powi(2)];
             Axis { value: values[i], speed: 0.0, covariance }
         };
-        Self { axes: std::array::from_fn(axis), aspect, under_way: GATHERING_PACE }
+        Self { axes: std::array::from_fn(axis), aspect }
     }
 
     pub fn rect(&self) -> Rect {
@@ -59,6 +54,11 @@ impl Motion {
 
     pub fn velocity(&self) -> [f32; 2] {
         [self.axes[0].speed, self.axes[1].speed]
+    }
+
+    pub fn is_standing(&self) -> bool {
+        let [across, down] = self.velocity();
+        (across * self.aspect).hypot(down) < STANDING * self.rect().h
     }
 
     /// The standard deviation of the centre's x and y.
@@ -87,12 +87,9 @@ impl Motion {
 
     pub fn advance(&mut self, seconds: f32) {
         let units = units(self.rect(), self.aspect);
-        let is_standing = (self.axes[0].speed / units[0]).hypot(self.axes[1].speed / units[1]) < STANDING;
-        self.under_way = if is_standing { 0.0 } else { self.under_way + seconds };
         for (index, axis) in self.axes.iter_mut().enumerate() {
-            let acceleration =
-                if index == 0 && self.under_way < GATHERING_PACE { SETTING_OFF } else { ACCELERATION[index] };
-            let ([value, both, speed], noise) = (axis.covariance, (acceleration * units[index]).powi(2) * seconds);
+            let ([value, both, speed], noise) =
+                (axis.covariance, (ACCELERATION[index] * units[index]).powi(2) * seconds);
             axis.value += axis.speed * seconds;
             axis.covariance = [
                 value + seconds * (2.0 * both + seconds * (speed + noise / 3.0)),

@@ -33,6 +33,11 @@ fn fitted(sights: &[Seen], time: Timestamp, seconds: f32, value: impl Fn(Rect) -
     (v * tt - t * tv) / (total * tt - t * t)
 }
 
+/// A stream that changes its size has started again, and may have skipped.
+fn is_unbroken(a: &Seen, b: &Seen) -> bool {
+    a.size == b.size
+}
+
 fn steadied(sights: &[Seen]) -> Vec<Seen> {
     let steady = |&seen: &Seen| {
         let centre = [0, 1].map(|axis| fitted(sights, seen.time, PLACE_SECONDS, |rect| rect.centre()[axis]));
@@ -48,7 +53,7 @@ pub fn every_frame(tracks: &[Vec<Seen>], last_frame: u64) -> impl Iterator<Item 
     let mut sights: Vec<_> = tracks
         .iter()
         .enumerate()
-        .flat_map(|(track, sights)| steadied(sights).into_iter().map(move |seen| (track, seen)))
+        .flat_map(|(track, sights)| sights.chunk_by(is_unbroken).flat_map(steadied).map(move |seen| (track, seen)))
         .collect();
     sights.sort_by_key(|(_, seen)| seen.frame);
     sights.dedup_by_key(|(_, seen)| seen.frame);

@@ -204,6 +204,10 @@ impl Tracker {
         }
         let Some(held) = &self.trails[owner].held else { return };
         for (other, trail) in self.trails.iter().enumerate().filter(|(_, trail)| trail.last.time == now) {
+            // Crops of somebody standing still are all one picture, and would make any change look like a stranger.
+            if other == owner && trail.motion.is_standing() {
+                continue;
+            }
             if let Some(similarity) = trail.look.as_ref().and_then(|look| look.similarity(&held.look)) {
                 self.likeness.learn(similarity, other == owner);
             }
