@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+
 from twin import Twin, rate
 
 LEAST_COSINE = 0.999

@@ -13,6 +13,7 @@ from typing import Any
 
 import openvino as ov
 import torch
+
 from twin import Twin, rate
 
 
