@@ -71,6 +71,19 @@ fn two_edges_give_the_tracks_of_one_process_and_leave_nothing_in_the_broker() {
 }
 
 #[test]
+fn an_edge_that_cannot_reach_the_broker_spools_until_told_to_forget() {
+    let folder = Folder::new();
+    folder.write("cams.toml", &folder.two_views(30)[0]);
+    let mut edge = folder.start("edge --cameras cams.toml --nats nats://127.0.0.1:1 --state edge");
+    eventually("a thumbnail is spooled", || folder.holds("edge", b"JFIF"));
+    assert!(edge.stop().success());
+    folder.run("forget --person 1 --state edge").assert_fails(1, "only the linker");
+    assert_eq!(folder.run("forget --to 1d --state edge").lines()[0]["spooled_sightings"], 0);
+    assert!(folder.run("forget --all --state edge").lines()[0]["spooled_sightings"].as_u64() > Some(0));
+    assert!(!folder.holds("edge", b"JFIF"));
+}
+
+#[test]
 fn killing_the_broker_the_linker_and_an_edge_loses_nothing_and_doubles_nothing() {
     let (folder, port) = (Folder::new(), free_port());
     let (nats, mut printed) = (format!("nats://127.0.0.1:{port}"), Vec::new());

@@ -6,9 +6,9 @@ use crate::domain::{ATTRIBUTES, PersonId, Timestamp, TrackId};
 use crate::relay;
 use crate::site::Refusal;
 use crate::site::control::Request;
-use crate::store::Span;
+use crate::store::{Span, expect_site};
 use crate::wire::{Erased, Erasure, Likeness, Match, Scope, Search, Time};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use clap::builder::PossibleValuesParser;
 use log::info;
@@ -125,17 +125,22 @@ fn best_match(selection: &Selection, file: &Path, least_score: f32) -> Result<Pe
 
 pub fn forget(ForgetArguments { person, photo, least_score, all, dry_run, selection }: ForgetArguments) -> Result<()> {
     let folder = selection.state.folder()?;
-    if relay::holds_spool(&folder) {
-        if person.is_some() || photo.is_some() {
-            bail!(
-                "{} is an edge's, and only the linker knows who people are; give a time range here",
-                folder.display()
-            );
-        }
+    // One folder may have served both an edge and a whole site.
+    let edge_only = relay::holds_spool(&folder) && expect_site(&folder).is_err();
+    if person.is_some() || photo.is_some() {
+        ensure!(
+            !edge_only,
+            "{} is an edge's, and only the linker knows people; give a time range here",
+            folder.display()
+        );
+    } else if relay::holds_spool(&folder) {
         let bound = |time: Option<Time>, open: Timestamp| time.map_or(open, |time| time.on_timeline(0));
         let times = bound(selection.from, Span::ALWAYS.from)..=bound(selection.to, Span::ALWAYS.to);
         let sightings = relay::forget_spooled(&folder, times, selection.camera.as_deref(), dry_run)?;
-        return print_json(&serde_json::json!({"dry_run": dry_run, "spooled_sightings": sightings}));
+        print_json(&serde_json::json!({"dry_run": dry_run, "spooled_sightings": sightings}))?;
+        if edge_only {
+            return Ok(());
+        }
     }
     let erasure = match (person, photo) {
         (Some(person), _) => Erasure::Person(PersonId(person)),
