@@ -85,10 +85,13 @@ function showConsole() {
   route();
 
   repeat(3000, new AbortController().signal, async () => {
+    const erasures = site.health?.erasures;
     const answered = await refresh().then(
       () => true,
       () => false,
     );
+    // No event says which tracks went, if their people remain.
+    if (site.health?.erasures !== erasures) route();
     const problems = site.health?.problems.length;
     if (!answered) fill(state, pill("bad", "reidd does not answer"));
     else

@@ -51,6 +51,7 @@ type Health = {
   disk: { durable: boolean; free_bytes?: number };
   sinks: SinkHealth[];
   edges?: EdgeHealth[];
+  erasures: number;
 };
 
 type Link = {

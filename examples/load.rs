@@ -10,7 +10,7 @@ use reidd::site::{Settings, Setup, Site, Timing};
 use reidd::store::Store;
 use reidd::track::Tracker;
 use reidd::vision::Embedder;
-use reidd::watch::{Clock, News, Report};
+use reidd::watch::{Clock, News, Report, cpu_seconds, resident_megabytes};
 use reidd::wire::{Body, Caller, Event, Likeness, Right, Search};
 use std::convert::Infallible;
 use std::io::{BufRead, BufReader};
@@ -42,13 +42,6 @@ fn open(state: &Path, cameras: usize) -> Result<Site> {
         resumes: Some(false),
     };
     Site::open(Store::open(state)?, setup)
-}
-
-/// A process's resident megabytes and CPU seconds.
-fn usage(process: &str) -> Result<(f64, f64)> {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
-    let field = |index| stat.split(' ').nth(index).and_then(|text: &str| text.parse().ok()).unwrap_or(f64::NAN);
-    Ok((field(23) * 4096.0 / 1e6, (field(13) + field(14)) / 100.0))
 }
 
 fn percentiles(mut seconds: Vec<f64>) -> String {
@@ -95,7 +88,7 @@ fn soak(state: &Path, days: u32) -> Result<()> {
             while minute % 10 == 9 && site.keep_up()? {}
         }
         let disk: u64 = std::fs::read_dir(state)?.filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len())).sum();
-        let (counts, memory) = (site.counts(), usage("self")?.0);
+        let (counts, memory) = (site.counts(), resident_megabytes("self")?);
         let (tracks, people, stored) = (counts.given_out.track, counts.given_out.person, counts.stored_tracks);
         println!(
             "day {}: {tracks} tracks, {people} people, {stored} tracks stored, {memory:.0} MB resident, {} MB on disk",
@@ -136,7 +129,7 @@ fn edges(reidd: &Path, state: &Path, nats: &str, edges: usize, seconds: f32) -> 
         std::thread::sleep(Duration::from_millis(20));
     }
     println!("the linker started in {:.1} s", since.elapsed().as_secs_f32());
-    let (cpu_before, began, written) = (usage(&pid)?.1, jiff::Timestamp::now(), std::sync::Mutex::new(0));
+    let (cpu_before, began, written) = (cpu_seconds(&pid)?, jiff::Timestamp::now(), std::sync::Mutex::new(0));
     std::thread::scope(|scope| {
         let reader = scope.spawn(|| {
             let mut delays = Vec::new();
@@ -165,7 +158,7 @@ fn edges(reidd: &Path, state: &Path, nats: &str, edges: usize, seconds: f32) -> 
         let playing: Vec<_> = (0..edges).map(|edge| scope.spawn(move || play(edge))).collect();
         let played = playing.into_iter().try_for_each(|edge| edge.join().expect("no panic"));
         std::thread::sleep(Duration::from_secs(3));
-        let used = usage(&pid);
+        let used = resident_megabytes(&pid).and_then(|memory| Ok((memory, cpu_seconds(&pid)?)));
         rustix::process::kill_process(rustix::process::Pid::from_child(&linker), rustix::process::Signal::TERM)?;
         let ((memory, cpu), delays) = (used?, reader.join().expect("no panic")?);
         println!("from a track's end to its event: {}", percentiles(delays));

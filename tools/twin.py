@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+LEAST_VARIANCE = 0.01
+
 
 class Twin(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """The graph that `reidd bench --json` prints, in PyTorch."""
@@ -40,6 +42,8 @@ class Twin(torch.nn.Module):  # type: ignore[misc, unused-ignore]
                 case "pool":
                     pool = functional.max_pool2d if node["reduce"] == "max" else functional.avg_pool2d
                     out = pool(values[node["input"]], *(node["window"][key] for key in ("size", "stride", "padding")))
+                case "instancenorm":
+                    out = functional.instance_norm(values[node["input"]], eps=LEAST_VARIANCE)
                 case "fuse":
                     alphas = self.alphas[str(index)].to(values[node["streams"][0]].dtype)
                     terms = [values[stream] * alphas[i] for i, stream in enumerate(node["streams"])]

@@ -13,7 +13,7 @@ use std::fmt;
 
 const XQDA_SHRINKAGE: f32 = 0.05;
 /// The cosine that a unit of squared distance between descriptions is worth, when the two are fused.
-const FUSION_WEIGHT: f32 = 0.02;
+const FUSION_WEIGHT: f32 = 0.001;
 
 /// Percentages, calling an attribute present from a probability of one half.
 #[derive(Debug, PartialEq, Serialize)]
@@ -80,6 +80,12 @@ fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
     (0..a.len().min(b.len())).map(|at| (a[at] - b[at]).powi(2)).sum()
 }
 
+/// As probabilities, all the unlikely attributes would look equally absent.
+fn log_odds(head: &AttributeHead, vectors: &[Descriptor]) -> Result<Vec<Chances>> {
+    let of_chance = |chance: f32| (chance.max(f32::EPSILON) / (1.0 - chance).max(f32::EPSILON)).ln();
+    Ok(head.chances(vectors)?.into_iter().map(|chances| chances.map(of_chance)).collect())
+}
+
 /// `people` holds other people's vectors, each one's apart, to fit XQDA on. It may be empty.
 pub fn identify(
     head: &AttributeHead,
@@ -92,15 +98,15 @@ pub fn identify(
             Ok(gallery.iter().map(|&other| score(query, other)).collect())
         })
     };
-    let chances = head.chances(vectors)?;
-    let distance = |a: usize, b: usize| squared_distance(&chances[a], &chances[b]);
+    let odds = log_odds(head, vectors)?;
+    let distance = |a: usize, b: usize| squared_distance(&odds[a], &odds[b]);
     let mut rows = vec![("attributes", by(&|a, b| -distance(a, b))?)];
     if !people.is_empty() {
-        let known = people.iter().map(|views| head.chances(views)).collect::<Result<Vec<_>>>()?;
+        let known = people.iter().map(|views| log_odds(head, views)).collect::<Result<Vec<_>>>()?;
         let known: Vec<Vec<_>> = known.iter().map(|views| views.iter().map(|view| &view[..]).collect()).collect();
         let metric = Differences::of_people(&known).and_then(|differences| differences.metric(XQDA_SHRINKAGE));
         let metric = metric.context("XQDA needs several people who differ, with several crops each")?;
-        let mapped: Vec<_> = chances.iter().map(|chances| metric.apply(chances)).collect();
+        let mapped: Vec<_> = odds.iter().map(|odds| metric.apply(odds)).collect();
         rows.push(("attributes_with_xqda", by(&|a, b| -squared_distance(&mapped[a], &mapped[b]))?));
     }
     rows.push(("fused_with_vectors", by(&|a, b| vectors[a].similarity(&vectors[b]) - FUSION_WEIGHT * distance(a, b))?));

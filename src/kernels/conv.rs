@@ -1,5 +1,6 @@
 //! A trainable layer: convolution, normalisation, residual and ReLU, forwards and backwards.
 
+use super::channels::{CHUNK, Channels};
 use super::direct::Direct;
 use super::geometry::ConvShape;
 use super::product::sum_shares;
@@ -8,9 +9,6 @@ use super::winograd::Winograd;
 use rayon::prelude::*;
 
 pub const NORM_EPSILON: f32 = 1e-5;
-
-/// Pixels that one thread normalises at a time.
-const CHUNK: usize = 256;
 
 /// Parameters are `[depth + 2][filter]`: the weights, then a row of gains and a row of biases.
 #[derive(Clone, Copy)]
@@ -36,25 +34,6 @@ pub struct Gradients {
 }
 
 #[inline(always)]
-fn add_moments(a: &[f32], b: &[f32], plain: &mut [f32], products: &mut [f32]) {
-    let (b, plain, products) = (&b[..a.len()], &mut plain[..a.len()], &mut products[..a.len()]);
-    for at in 0..a.len() {
-        plain[at] += a[at];
-        products[at] += a[at] * b[at];
-    }
-}
-
-#[inline(always)]
-fn combine_pixel(out: &mut [f32], [a, b, scale, other, shift]: [&[f32]; 5], floor: f32) {
-    let count = out.len();
-    let (a, b, scale, other, shift) = (&a[..count], &b[..count], &scale[..count], &other[..count], &shift[..count]);
-    for at in 0..count {
-        let value = a[at] * scale[at] + b[at] * other[at] + shift[at];
-        out[at] = if value < floor { floor } else { value };
-    }
-}
-
-#[inline(always)]
 fn stop_at_floor(slopes: &mut [f32], out: &[f32], floor: f32) {
     let out = &out[..slopes.len()];
     for at in 0..slopes.len() {
@@ -69,46 +48,25 @@ impl FusedConv {
         [weights, &affine[..self.shape.filters], &affine[self.shape.filters..]]
     }
 
-    /// For each filter, the means of `a` and of `a * b`.
+    fn filters(self) -> Channels {
+        Channels { isa: self.isa, count: self.shape.filters }
+    }
+
+    /// `Channels::moments`, with the pixels shared between threads.
     fn moments(self, a: &[f32], b: &[f32]) -> (Vec<f32>, Vec<f32>) {
-        let filters = self.shape.filters;
-        let share = filters as f32 / a.len() as f32;
-        let mut first = sum_shares([a, b], [filters; 2], |a, b| {
-            let (mut total, mut part) = (vec![0.0; 2 * filters], vec![0.0; 2 * filters]);
-            // Summing in two levels keeps f32 accurate over a million pixels.
-            for (a, b) in a.chunks(CHUNK * filters).zip(b.chunks(CHUNK * filters)) {
-                let (plain, products) = part.split_at_mut(filters);
-                self.isa.vectorise(
-                    #[inline(always)]
-                    || {
-                        for (pixel, a) in a.chunks(filters).enumerate() {
-                            add_moments(a, &b[pixel * filters..], plain, products);
-                        }
-                    },
-                );
-                total.iter_mut().zip(&mut part).for_each(|(total, part)| *total += std::mem::take(part) * share);
-            }
-            total
+        let mut first = sum_shares([a, b], [self.shape.filters; 2], |share, b| {
+            let (plain, products) = self.filters().moments(share, b);
+            plain.iter().chain(&products).map(|mean| mean * (share.len() as f32 / a.len() as f32)).collect()
         });
-        let second = first.split_off(filters);
+        let second = first.split_off(self.shape.filters);
         (first, second)
     }
 
-    /// `max(a * scale + b * other_scale + shift, floor)`, with factors for each filter.
-    fn combine(self, a: &[f32], b: &[f32], [scale, other_scale, shift]: [&[f32]; 3], floor: f32) -> Vec<f32> {
-        let (filters, mut out) = (self.shape.filters, vec![0.0; a.len()]);
-        let chunks = a.par_chunks(CHUNK * filters).zip(b.par_chunks(CHUNK * filters));
-        out.par_chunks_mut(CHUNK * filters).zip(chunks).for_each(|(out, (a, b))| {
-            self.isa.vectorise(
-                #[inline(always)]
-                || {
-                    for (pixel, out) in out.chunks_mut(filters).enumerate() {
-                        let (a, b) = (&a[pixel * filters..], &b[pixel * filters..]);
-                        combine_pixel(out, [a, b, scale, other_scale, shift], floor);
-                    }
-                },
-            );
-        });
+    /// `Channels::combine`, with the pixels shared between threads.
+    fn combine(self, a: &[f32], b: &[f32], factors: [&[f32]; 3], floor: f32) -> Vec<f32> {
+        let (size, mut out) = (CHUNK * self.shape.filters, vec![0.0; a.len()]);
+        let chunks = out.par_chunks_mut(size).zip(a.par_chunks(size).zip(b.par_chunks(size)));
+        chunks.for_each(|(out, (a, b))| self.filters().combine(a, b, factors, floor, out));
         out
     }
 

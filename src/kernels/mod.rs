@@ -5,10 +5,12 @@
 // without it would keep every sum in memory, ten times slower.
 #![allow(clippy::needless_range_loop)]
 
+mod channels;
 mod conv;
 mod direct;
 mod geometry;
 pub mod gpu;
+mod instance_norm;
 pub mod int8;
 pub mod ops;
 mod pool;

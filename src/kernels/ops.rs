@@ -2,6 +2,7 @@
 
 use super::conv::{FusedConv, Saved};
 use super::geometry::{ConvShape, Extent, Window};
+use super::instance_norm::InstanceNorm;
 use super::pool::{Pool, Reduce};
 use super::simd::Isa;
 use super::stock;
@@ -155,6 +156,29 @@ impl CustomOp1 for Pool {
     fn bwd(&self, images: &Tensor, pooled: &Tensor, slope: &Tensor) -> Result<Option<Tensor>> {
         let gradient =
             with_floats([images, pooled, &slope.contiguous()?], |[x, y, slope]| Ok(self.backward(x, y, slope)))?;
+        shaped_like(images, gradient).map(Some)
+    }
+}
+
+pub fn instance_norm(isa: Isa, images: &Tensor) -> Result<Tensor> {
+    if !images.device().is_cpu() {
+        return stock::instance_norm(images);
+    }
+    images.contiguous()?.apply_op1(InstanceNorm { isa, image: extent(images)? })
+}
+
+impl CustomOp1 for InstanceNorm {
+    fn name(&self) -> &'static str {
+        "instance-norm"
+    }
+
+    fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
+        Ok((CpuStorage::F32(self.forward(contiguous(storage, layout)?)), layout.shape().clone()))
+    }
+
+    fn bwd(&self, images: &Tensor, out: &Tensor, slope: &Tensor) -> Result<Option<Tensor>> {
+        let gradient =
+            with_floats([images, out, &slope.contiguous()?], |[x, y, slope]| Ok(self.backward(x, y, slope)))?;
         shaped_like(images, gradient).map(Some)
     }
 }

@@ -5,6 +5,7 @@
 
 use super::conv::NORM_EPSILON;
 use super::geometry::{Window, grid};
+use super::instance_norm::LEAST_VARIANCE;
 use super::ops::{ConvOptions, ConvOutput, extent};
 use super::pool::Reduce;
 use candle_core::{Result, Tensor};
@@ -55,6 +56,11 @@ pub fn pool(images: &Tensor, window: Window, reduce: Reduce) -> Result<Tensor> {
         Reduce::Max => taps[1..].iter().try_fold(taps[0].clone(), |most, tap| most.maximum(tap)),
         Reduce::Mean => Tensor::stack(&taps, 0)?.mean(0),
     }
+}
+
+pub fn instance_norm(images: &Tensor) -> Result<Tensor> {
+    let centred = images.broadcast_sub(&images.mean_keepdim((1, 2))?)?;
+    centred.broadcast_div(&(centred.sqr()?.mean_keepdim((1, 2))? + f64::from(LEAST_VARIANCE))?.sqrt()?)
 }
 
 pub fn add_weighted(base: &Tensor, stream: &Tensor, weights: &Tensor) -> Result<Tensor> {

@@ -1,6 +1,7 @@
 //! Each kernel against a scalar formula and each gradient against finite differences, on every instruction set.
 
 use super::geometry::ConvShape;
+use super::instance_norm::LEAST_VARIANCE;
 use super::int8::{self, ByteConv, Plane, Scale, Target, Term};
 use super::ops::{self, ConvOptions};
 use super::{Extent, Isa, NORM_EPSILON, Reduce, Window, grid, stock};
@@ -210,6 +211,32 @@ proptest! {
             let out = op(&base, &stream, &weights).unwrap();
             assert_close(&values(&out), &formula(&[&base, &stream, &weights].map(|v| values(v))), 1e-5, "fusion");
             assert_gradients(&out, &[&base, &stream, &weights], &noise.many(out.elem_count()), 1e-4, formula);
+        }
+    }
+
+    #[test]
+    fn instance_norm_and_its_gradient(shape in shapes(), seed: u64) {
+        let (input, mut noise) = (shape.input, Noise::new(seed));
+        let formula = |v: &[Vec<f64>]| {
+            let normalised = |index: usize| {
+                let image = &v[0][index / input.values() * input.values()..][..input.values()];
+                let channel = || image.iter().skip(index % input.channels).step_by(input.channels);
+                let mean = channel().sum::<f64>() / input.pixels() as f64;
+                let variance = channel().map(|value| (value - mean).powi(2)).sum::<f64>() / input.pixels() as f64;
+                (v[0][index] - mean) / (variance + f64::from(LEAST_VARIANCE)).sqrt()
+            };
+            (0..v[0].len()).map(normalised).collect::<Vec<_>>()
+        };
+        let x = tensor(&noise.many(2 * input.values()), input);
+        for out in [ops::instance_norm(Isa::best(), &x).unwrap(), stock::instance_norm(&x).unwrap()] {
+            assert_close(&values(&out), &formula(&[values(&x)]), 1e-4, "instance norm");
+            assert_gradients(&out, &[&x], &noise.many(out.elem_count()), 1e-3, formula);
+        }
+        let (plane, exact) = random_plane(&mut noise, input, [1, 1]);
+        for isa in Isa::available() {
+            let mut out = empty_plane(Scale::covering(-4.0, 4.0), input, [1, 1]);
+            int8::instance_norm(isa, &plane, &mut out);
+            assert_close(&plane_values(&out), &formula(std::slice::from_ref(&exact)), f64::from(out.scale.step) * 0.51, isa.name());
         }
     }
 

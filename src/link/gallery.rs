@@ -179,7 +179,7 @@ impl Gallery {
             return;
         };
         let (camera, ended) = (track.camera(), track.sighting.last.time);
-        let place = self.index.file(Entry { track: Some(id), camera, ended, code }, capacity);
+        let place = self.index.file(Entry { track: Some(id), ended, code }, capacity);
         track.place = Some(place);
         let view = self.cameras.entry(camera).or_default();
         view.open.remove(&id);

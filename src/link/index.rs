@@ -1,18 +1,23 @@
 //! Nearest neighbours among ended tracks.
 //!
-//! The newest are scanned, which misses next to nothing. In a large gallery the older ones are also put in hnsw_rs
-//! graphs, so that linking costs the same however many there are. Graphs grow on another thread, a batch at a time,
-//! and whatever they do not cover yet is scanned. So a graph can be thrown away at any moment, which is how it
-//! forgets: hnsw_rs cannot delete.
+//! Every code is scanned, which misses next to nothing. On a site too busy for that, the older ones are also put in
+//! hnsw_rs graphs, whose cost hardly grows with the gallery. Graphs grow on another thread, a batch at a time, and
+//! whatever they do not cover yet is scanned. So a graph can be thrown away at any moment, which is how it forgets:
+//! hnsw_rs cannot delete.
 
 use super::code::{Code, distance};
 use super::shelf::{Entry, Shelf};
 use crate::domain::{Timestamp, TrackId};
 use hnsw_rs::prelude::{Distance, Hnsw};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// The codes that may be scanned in a second, which takes about a quarter of a core, and the seconds of that which can
+/// be saved up.
+pub(super) const SCAN_RATE: f32 = if cfg!(test) { 64e3 } else { 64e6 };
+pub(super) const BURST_SECONDS: f32 = 4.0;
 /// The newest tracks, which are in no graph. Scanning this many takes about as long as searching one.
 const SCANNED: usize = if cfg!(test) { 256 } else { 1 << 17 };
 const BATCH: usize = SCANNED / 32;
@@ -80,6 +85,11 @@ pub struct Index {
     stretches: VecDeque<Stretch>,
     discarded: Vec<Graph>,
     rebuilding: bool,
+    /// Codes that were scanned, less what time has allowed up to `paid_until`.
+    debt: Cell<f32>,
+    paid_until: Option<Timestamp>,
+    /// The allowance has run out at least once.
+    needs_graphs: Cell<bool>,
 }
 
 impl Index {
@@ -138,25 +148,42 @@ impl Index {
         stretch.covered.max(self.shelf.places().start)..stretch.places.end
     }
 
-    /// About the nearest `count`, in no order, in a time that does not grow with the gallery.
+    /// Allows scans for the time that has passed.
+    pub fn pass_time(&mut self, now: Timestamp) {
+        let before = self.paid_until.replace(now).unwrap_or(now);
+        let paid = now.seconds_since(before).max(0.0) * SCAN_RATE;
+        self.debt.update(|debt| (debt - paid).max(0.0));
+        // Sightings come a little out of order, but files may also begin at any time.
+        if (-1.0..0.0).contains(&now.seconds_since(before)) {
+            self.paid_until = Some(before);
+        }
+    }
+
+    /// About the nearest `count`, in no order.
     pub fn nearest(&self, code: &Code, count: usize) -> Vec<TrackId> {
-        let uncovered = self.stretches.iter().map(|stretch| self.uncovered(stretch));
+        let places = self.shelf.places();
+        if self.debt.get() + places.len() as f32 <= SCAN_RATE * BURST_SECONDS {
+            self.debt.update(|debt| debt + places.len() as f32);
+            return nearest_of(self.shelf.shortlist(vec![places], code, count), code, count);
+        }
+        self.needs_graphs.set(true);
+        let uncovered = self.stretches.iter().map(|stretch| self.uncovered(stretch)).collect();
         let searched = self.stretches.iter().flat_map(|stretch| {
             let found = stretch.graph.iter().flat_map(|graph| graph.search(&code.0, count, count));
             let covered = found.map(|found| found.d_id).filter(|&place| place < stretch.covered);
             covered.filter_map(|place| self.shelf.get(place))
         });
-        nearest_of(self.shelf.shortlist(uncovered, code, count, |_| true).chain(searched), code, count)
+        nearest_of(self.shelf.shortlist(uncovered, code, count).chain(searched), code, count)
     }
 
-    /// The nearest `count` of all those that are `wanted`, by a scan.
-    pub fn nearest_where(&self, code: &Code, count: usize, wanted: impl Fn(&Entry) -> bool) -> Vec<TrackId> {
-        nearest_of(self.shelf.shortlist([self.shelf.places()], code, count, wanted), code, count)
+    /// As if the allowance for scans were spent for good.
+    pub fn rely_on_graphs(&mut self) {
+        (self.debt, self.needs_graphs) = (f32::INFINITY.into(), true.into());
     }
 
     /// One at a time: `None` until the last has been finished.
     pub fn take_rebuild(&mut self) -> Option<Rebuild> {
-        if self.rebuilding {
+        if self.rebuilding || !self.needs_graphs.get() {
             return None;
         }
         let old = self.shelf.places().end.saturating_sub(SCANNED);

@@ -48,12 +48,6 @@ impl Learned {
         (self.means, self.calibrations) = Default::default();
     }
 
-    /// For a camera that was moved or re-aimed.
-    pub fn reset(&mut self, camera: CameraId) {
-        self.means.retain(|mean| mean.scope.camera != Some(camera));
-        self.traffic.forget(camera);
-    }
-
     pub fn summary(&self) -> Summary {
         let mut people = BTreeMap::<_, f32>::new();
         self.means.iter().for_each(|mean| *people.entry(mean.scope.camera).or_default() += mean.people);

@@ -162,6 +162,7 @@ impl Linker {
             self.end_tracks(|_, open| now.seconds_since(open.heard) > SILENCE);
             self.crowds.iter_mut().for_each(|crowd| crowd.prune(&self.gallery));
         }
+        self.gallery.index.pass_time(now);
         self.gallery.expire(now.plus(-self.rules.window_seconds), self.rules.max_tracks);
     }
 

@@ -32,6 +32,5 @@ pub use learned::{CameraSummary, Learned, RouteSummary, Summary};
 pub use linker::Linker;
 pub use metric::Metric;
 pub use rules::{Rules, Walk};
-pub use search::{Filter, Match};
-pub(crate) use search::{LINKING_BREADTH, SEARCH_BREADTH};
+pub(crate) use search::LINKING_BREADTH;
 pub(crate) use shelf::Entry;

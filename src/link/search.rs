@@ -3,86 +3,17 @@
 use super::code::Code;
 use super::gallery::Track;
 use super::linker::Linker;
-use crate::domain::{
-    Appearance, CameraId, Descriptor, PersonId, Place, Presence, Sighting, Timestamp, TrackId, TrackKey, UNIT, dot,
-};
+use crate::domain::{PersonId, TrackId, dot};
 use std::collections::BTreeSet;
-use std::ops::Bound::{self, Unbounded};
-use std::ops::RangeBounds;
 
-/// The tracks that the index gives for exact scoring, to the linker and to a search.
+/// The tracks that the index gives for exact scoring.
 pub const LINKING_BREADTH: usize = 24;
-pub const SEARCH_BREADTH: usize = 256;
 /// The candidates from the whole site, and again from the last tracks to end nearby.
 const SHORTLIST: usize = 8;
 /// The last tracks to end in the same camera are always candidates: place may speak for them where looks do not.
 const JUST_ENDED: usize = 6;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Filter {
-    /// Empty for all.
-    pub cameras: Vec<CameraId>,
-    /// When a track was last seen.
-    pub times: (Bound<Timestamp>, Bound<Timestamp>),
-}
-
-impl Default for Filter {
-    fn default() -> Self {
-        Self { cameras: Vec::new(), times: (Unbounded, Unbounded) }
-    }
-}
-
-impl Filter {
-    fn passes(&self, camera: CameraId, time: Timestamp) -> bool {
-        (self.cameras.is_empty() || self.cameras.contains(&camera)) && self.times.contains(&time)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Match {
-    pub track: TrackId,
-    pub person: Option<PersonId>,
-    /// A cosine, once the cameras' means are out.
-    pub similarity: f32,
-}
-
 impl Linker {
-    /// The tracks in the gallery that look most like `appearance`, best first. `camera` is the one that saw it.
-    pub fn search(
-        &self,
-        appearance: Appearance,
-        camera: Option<CameraId>,
-        filter: &Filter,
-        count: usize,
-    ) -> Vec<Match> {
-        if self.width != Some(appearance.descriptor.values().len()) {
-            return Vec::new();
-        }
-        let key = TrackKey { camera: camera.unwrap_or(CameraId(usize::MAX)), number: 0 };
-        let (place, appearance) = (Place { time: self.now, rect: UNIT }, Some(appearance));
-        let seen =
-            Sighting { key, presence: Presence::Ended, first: place, last: place, velocity: [0.0; 2], appearance };
-        let query = Track::new(TrackId(0), seen, None);
-        let (Some(code), Some(view)) = (self.looks.code(&query), self.looks.view(&query)) else { return Vec::new() };
-        let (index, breadth) = (&self.gallery.index, SEARCH_BREADTH.max(2 * count));
-        let mut found = index.nearest_where(&code, breadth, |entry| filter.passes(entry.camera, entry.ended));
-        let open = self.open_tracks().map(|(_, id, _)| self.gallery.track(id));
-        found
-            .extend(open.filter(|track| filter.passes(track.camera(), track.sighting.last.time)).map(|track| track.id));
-        self.rescore(&view, found, count)
-    }
-
-    fn rescore(&self, view: &Descriptor, tracks: Vec<TrackId>, count: usize) -> Vec<Match> {
-        let scored = tracks.into_iter().map(|id| self.gallery.track(id)).filter_map(|track| {
-            let similarity = self.looks.view(track)?.similarity(view);
-            Some(Match { track: track.id, person: track.person(), similarity })
-        });
-        let mut scored: Vec<_> = scored.collect();
-        scored.sort_by(|a, b| b.similarity.total_cmp(&a.similarity).then(a.track.cmp(&b.track)));
-        scored.truncate(count);
-        scored
-    }
-
     /// The ended tracks, anywhere and at any time, that look most like this one.
     pub(super) fn lookalikes(&self, track: &Track) -> Vec<TrackId> {
         self.looks.code(track).map_or(Vec::new(), |code| self.gallery.index.nearest(&code, LINKING_BREADTH))

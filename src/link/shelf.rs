@@ -3,15 +3,16 @@
 //! A scan reads the first quarter of every code, and the rest of only the few that are near enough on that.
 
 use super::code::{Code, WORDS};
-use crate::domain::{CameraId, Timestamp, TrackId};
+use crate::domain::{Timestamp, TrackId};
 use crate::kernels::Isa;
 use std::collections::VecDeque;
 use std::ops::Range;
 use wide::i16x16;
 
 const HEAD_WORDS: usize = WORDS / 4;
-/// The heads that are kept for each code that is asked for.
+/// The heads that are kept: this many for each code that is asked for, or one in this many if that is more.
 const OVERSAMPLING: usize = 12;
+const THINNING: usize = 400;
 const BLOCK: usize = 512;
 /// The distances that are compared with the cut at once.
 const RUN: usize = 16;
@@ -19,7 +20,6 @@ const RUN: usize = 16;
 pub struct Entry {
     /// `None` once it has been removed.
     pub track: Option<TrackId>,
-    pub camera: CameraId,
     pub ended: Timestamp,
     pub code: Code,
 }
@@ -67,15 +67,10 @@ impl Shelf {
         track
     }
 
-    /// The entries that may be among the nearest `count` of those that are `wanted`.
-    pub fn shortlist(
-        &self,
-        places: impl IntoIterator<Item = Range<usize>>,
-        code: &Code,
-        count: usize,
-        wanted: impl Fn(&Entry) -> bool,
-    ) -> impl Iterator<Item = &Entry> {
-        let (kept, isa, mut near, mut cut) = (OVERSAMPLING * count.max(1), Isa::best(), Vec::new(), i16::MAX);
+    /// The entries that may be among the nearest `count`.
+    pub fn shortlist(&self, places: Vec<Range<usize>>, code: &Code, count: usize) -> impl Iterator<Item = &Entry> {
+        let kept = (OVERSAMPLING * count).max(places.iter().map(Range::len).sum::<usize>() / THINNING);
+        let (isa, mut near, mut cut) = (Isa::best(), Vec::new(), i16::MAX);
         let blocks = |range: Range<usize>| range.clone().step_by(BLOCK).map(move |at| at..(at + BLOCK).min(range.end));
         for block in places.into_iter().flat_map(blocks) {
             let mut distances = [i16::MAX; BLOCK];
@@ -89,9 +84,7 @@ impl Shelf {
                 while nearer != 0 {
                     let lane = nearer.trailing_zeros() as usize;
                     let place = block.start + run * RUN + lane;
-                    if wanted(&self.entries[place - self.first]) {
-                        near.push((distances[lane] as u64) << 48 | place as u64);
-                    }
+                    near.push((distances[lane] as u64) << 48 | place as u64);
                     nearer &= nearer - 1;
                 }
             }

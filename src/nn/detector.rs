@@ -21,8 +21,8 @@ const REACH_BACK: f32 = 0.5;
 /// Each layer is as wide as it is in `weights`, or at full width if they lack it.
 pub fn graph(weights: &Weights) -> Result<Graph> {
     let (mut graph, point, square) = (Graph::for_rgb(), Window::same(1, 1), Window::same(3, 3));
-    let stem = if weights.0.contains_key(resnet::SLIM_LAYER) { resnet::slim_stem } else { resnet::stem };
-    let fine = stem(&mut graph);
+    let stem = resnet::stem(&mut graph, resnet::is_slim(weights));
+    let fine = resnet::halving_layer(&mut graph, "layer2", stem, 128);
     let middle = resnet::halving_layer(&mut graph, "layer3", fine, 256);
     let coarse = resnet::halving_layer(&mut graph, "context", middle, 96);
     let mut x = graph.chain("neck.32", coarse, &[(square, NECK)]);

@@ -21,6 +21,9 @@ pub enum Op {
         window: Window,
         reduce: Reduce,
     },
+    InstanceNorm {
+        input: Value,
+    },
     /// `base` plus each stream times a learned weight for each channel.
     Fuse {
         base: Option<Value>,
@@ -108,6 +111,10 @@ impl Graph {
         self.push("", self.channels(input), Op::Pool { input, window, reduce })
     }
 
+    pub fn instance_norm(&mut self, input: Value) -> Value {
+        self.push("", self.channels(input), Op::InstanceNorm { input })
+    }
+
     pub fn fuse(&mut self, name: &str, base: Option<Value>, streams: &[Value]) -> Value {
         self.push(name, self.channels(streams[0]), Op::Fuse { base, streams: streams.to_vec() })
     }
@@ -127,7 +134,9 @@ impl Graph {
             let (channels, added) = match op {
                 Op::Image => continue,
                 Op::Conv(conv) => (filters(name).unwrap_or(*channels), Vec::from_iter(conv.residual)),
-                Op::Pool { input, .. } | Op::Upsample { input, .. } => (self.channels(*input), Vec::new()),
+                Op::Pool { input, .. } | Op::InstanceNorm { input } | Op::Upsample { input, .. } => {
+                    (self.channels(*input), Vec::new())
+                }
                 Op::Fuse { base, streams } => (self.channels(streams[0]), [base.as_slice(), streams].concat()),
                 Op::Concat { parts } => (parts.iter().map(|&part| self.channels(part)).sum(), Vec::new()),
             };
@@ -148,7 +157,7 @@ impl Graph {
                 Op::Image => Extent::new(height, width, node.channels),
                 Op::Conv(Conv { input, window, .. }) | Op::Pool { input, window, .. } => window.output(extents[*input]),
                 Op::Fuse { streams: inputs, .. } | Op::Concat { parts: inputs } => extents[inputs[0]],
-                Op::Upsample { like, .. } => extents[*like],
+                Op::InstanceNorm { input: like } | Op::Upsample { like, .. } => extents[*like],
             };
             extents.push(extent.with_channels(node.channels));
         }

@@ -63,6 +63,7 @@ impl Halves {
                 (&Op::Pool { input, window, reduce }, _) => {
                     lane.blend(&earlier[input], Blend { window, reduce, ..Blend::COPY }, out)?
                 }
+                (&Op::InstanceNorm { input }, _) => lane.instance_norm(&earlier[input], out)?,
                 (Op::Concat { parts }, _) => {
                     let mut offset = 0;
                     for &part in parts {

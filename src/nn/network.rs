@@ -151,6 +151,7 @@ impl Network {
                     sum
                 }
                 (Op::Pool { input, window, reduce }, _) => ops::pool(self.isa, &values[*input], *window, *reduce)?,
+                (Op::InstanceNorm { input }, _) => ops::instance_norm(self.isa, &values[*input])?,
                 (Op::Concat { parts }, _) => {
                     Tensor::cat(&parts.iter().map(|&part| &values[part]).collect::<Vec<_>>(), 3)?
                 }

@@ -93,6 +93,7 @@ impl Quantised {
                 (&Op::Pool { input, window, reduce: Reduce::Mean }, _) => {
                     int8::blend(self.isa, &[Term { window, ..Term::of(&earlier[input]) }], plane, 0);
                 }
+                (&Op::InstanceNorm { input }, _) => int8::instance_norm(self.isa, &earlier[input], plane),
                 (Op::Concat { parts }, _) => {
                     let mut channel = 0;
                     for &part in parts {

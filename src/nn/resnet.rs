@@ -1,5 +1,6 @@
 //! The parts of ResNet-18 that both networks start from, under the names of its ImageNet checkpoint.
 
+use super::Weights;
 use super::graph::{Conv, Graph, Value};
 use crate::kernels::{Reduce, Window};
 
@@ -8,24 +9,20 @@ pub fn is_frozen(name: &str) -> bool {
     name == "conv1" || name.starts_with("layer1.")
 }
 
-/// Up to `layer2`: 128 channels at stride 8.
-pub fn stem(graph: &mut Graph) -> Value {
-    stem_of(graph, Window::same(7, 7), &["layer1.0", "layer1.1"])
+/// Whether these weights were pruned.
+pub fn is_slim(weights: &Weights) -> bool {
+    weights.0.contains_key("slim_layer1.conv1")
 }
 
-/// Only weights for `slim_stem` have this layer.
-pub const SLIM_LAYER: &str = "slim_layer1.conv1";
-
-/// What pruning leaves of `stem`. A row of its first window is exactly one run of the int8 kernels.
-pub fn slim_stem(graph: &mut Graph) -> Value {
-    stem_of(graph, Window { padding: [1, 1], ..Window::same(4, 4) }, &["slim_layer1"])
-}
-
-fn stem_of(graph: &mut Graph, first: Window, blocks: &[&str]) -> Value {
+/// Up to `layer1`, at stride 4. A row of the `slim` one's first window is exactly one run of the int8 kernels.
+pub fn stem(graph: &mut Graph, slim: bool) -> Value {
+    let (first, blocks): (_, &[_]) = match slim {
+        true => (Window { padding: [1, 1], ..Window::same(4, 4) }, &["slim_layer1"]),
+        false => (Window::same(7, 7), &["layer1.0", "layer1.1"]),
+    };
     let x = graph.conv("conv1", 64, Conv::new(Graph::IMAGE, first.halving()));
     let x = graph.pool(x, Window::same(3, 3).halving(), Reduce::Max);
-    let x = blocks.iter().fold(x, |x, name| block(graph, name, x, 64, false));
-    halving_layer(graph, "layer2", x, 128)
+    blocks.iter().fold(x, |x, name| block(graph, name, x, 64, false))
 }
 
 pub fn halving_layer(graph: &mut Graph, name: &str, input: Value, filters: usize) -> Value {

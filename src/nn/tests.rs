@@ -24,6 +24,10 @@ fn shipped_detector() -> Graph {
     detector::graph(&Detector::built_in_weights().unwrap()).unwrap()
 }
 
+fn shipped_embedder() -> Graph {
+    mudeep::compact(&Embedder::built_in_weights().unwrap()).unwrap()
+}
+
 fn full_width_detector() -> Graph {
     detector::graph(&Weights::default()).unwrap()
 }
@@ -43,7 +47,7 @@ fn a_detector_takes_its_widths_from_its_weights_if_they_fit_together() {
 
 #[test]
 fn the_fingerprint_follows_the_layers_alone() {
-    let (graph, mut weights) = (mudeep::compact(), Embedder::built_in_weights().unwrap());
+    let (graph, mut weights) = (shipped_embedder(), Embedder::built_in_weights().unwrap());
     let before = weights.fingerprint(&graph);
     weights.0.insert("other".to_owned(), weights.0["feature"].clone());
     assert_eq!(weights.fingerprint(&graph), before);
@@ -61,9 +65,11 @@ fn bytes_agree_with_floats_on_every_network() {
     let shipped = |graph, weights: anyhow::Result<Weights>| {
         Network::new(graph, &weights.unwrap(), &Device::Cpu, Isa::best()).unwrap()
     };
+    let full_width_embedder = mudeep::compact(&Weights::default()).unwrap();
     let cases = [
-        (mudeep::compact(), shipped(mudeep::compact(), Embedder::built_in_weights()), mudeep::CROP),
+        (shipped_embedder(), shipped(shipped_embedder(), Embedder::built_in_weights()), mudeep::CROP),
         (shipped_detector(), shipped(shipped_detector(), Detector::built_in_weights()), [72, 40]),
+        (full_width_embedder.clone(), random_network(&full_width_embedder), mudeep::CROP),
         (mudeep::published_trunk(), random_network(&mudeep::published_trunk()), [32, 20]),
     ];
     for (graph, network, size) in cases {
@@ -81,7 +87,7 @@ fn bytes_agree_with_floats_on_every_network() {
 
 #[test]
 fn every_layer_that_is_not_frozen_gets_a_gradient() {
-    for graph in [mudeep::compact(), shipped_detector()] {
+    for graph in [shipped_embedder(), shipped_detector()] {
         let network = random_network(&graph);
         let pixels = Noise::new(2).many(2 * 128 * 64 * 3).into_iter().map(|value| (value * 128.0 + 128.0) as u8);
         let images = Tensor::from_iter(pixels, &Device::Cpu).unwrap().reshape((2, 128, 64, 3)).unwrap();

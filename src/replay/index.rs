@@ -1,9 +1,10 @@
 //! The index against exact search, while tracks are added and expire and its graphs grow on another thread.
 
-use super::meter::{resident_megabytes, timed};
+use super::meter::timed;
 use super::synthetic::view;
-use crate::domain::{CameraId, Descriptor, Timestamp, TrackId};
-use crate::link::{Code, Entry, Index, LINKING_BREADTH, SEARCH_BREADTH};
+use crate::domain::{Descriptor, Timestamp, TrackId};
+use crate::link::{Code, Entry, Index, LINKING_BREADTH};
+use crate::watch::resident_megabytes;
 use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -12,6 +13,8 @@ use std::ops::Range;
 use std::time::Instant;
 
 const VIEWS_OF_EACH: usize = 4;
+/// On the index's clock. The benchmark does not wait for it.
+const QUERIES_A_SECOND: f32 = 50.0;
 const INSERTS_FOR_EACH_QUERY: usize = 20;
 
 /// Times leave out waits for a core, except the one that says `wall`.
@@ -31,9 +34,9 @@ pub struct Figures {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Way {
-    /// Scan every code, as a search does
+    /// Scan every code, as linking does while it has the time
     Scan,
-    /// Scan the newest codes and search graphs of the rest, as linking does
+    /// Scan the newest codes and search graphs of the rest, as linking does when it has not
     Graphs,
 }
 
@@ -50,7 +53,7 @@ fn add(index: &mut Index, vectors: &mut Vec<Descriptor>, capacity: usize) {
     // A person's views lie far apart in time.
     let vector = view((number % capacity.div_ceil(VIEWS_OF_EACH)) as u64, number as u64);
     let (track, code) = (Some(TrackId(number as u64)), Code::new(vector.values()));
-    index.file(Entry { track, camera: CameraId(0), ended: Timestamp(0), code }, capacity);
+    index.file(Entry { track, ended: Timestamp(0), code }, capacity);
     vectors.push(vector);
     index.expire(Timestamp(0), capacity);
 }
@@ -58,29 +61,28 @@ fn add(index: &mut Index, vectors: &mut Vec<Descriptor>, capacity: usize) {
 pub fn run(tracks: usize, queries: usize, way: Way) -> Result<Figures> {
     let (mut index, mut vectors, mut build_seconds) = (Index::default(), Vec::new(), 0.0);
     timed(&mut build_seconds, || (0..tracks).for_each(|_| add(&mut index, &mut vectors, tracks)))?;
-    let take_rebuild = |index: &mut Index| (way == Way::Graphs).then(|| index.take_rebuild()).flatten();
-    while let Some(rebuild) = take_rebuild(&mut index) {
+    if way == Way::Graphs {
+        index.rely_on_graphs();
+    }
+    while let Some(rebuild) = index.take_rebuild() {
         index.finish_rebuild(timed(&mut build_seconds, || rebuild.run())?);
     }
-    let resident_megabytes = resident_megabytes()?;
+    let resident_megabytes = resident_megabytes("self")?;
 
     let (mut rng, mut asked, mut times, mut wall_times) =
         (StdRng::seed_from_u64(0), Vec::new(), Vec::new(), Vec::new());
     let mut growing = None::<std::thread::JoinHandle<_>>;
     for query in 0..queries {
         (0..INSERTS_FOR_EACH_QUERY).for_each(|_| add(&mut index, &mut vectors, tracks));
+        index.pass_time(Timestamp(0).plus(query as f32 / QUERIES_A_SECOND));
         if let Some(grown) = growing.take_if(|thread| thread.is_finished()) {
             index.finish_rebuild(grown.join().expect("the index grows"));
         }
-        growing = growing.or_else(|| take_rebuild(&mut index).map(|rebuild| std::thread::spawn(|| rebuild.run())));
+        growing = growing.or_else(|| index.take_rebuild().map(|rebuild| std::thread::spawn(|| rebuild.run())));
         let vector = view(rng.random_range(0..tracks.div_ceil(VIEWS_OF_EACH)) as u64, (1 << 40) + query as u64);
         let (began, mut seconds) = (Instant::now(), 0.0);
         let found = timed(&mut seconds, || {
-            let code = Code::new(vector.values());
-            let nearest = match way {
-                Way::Scan => index.nearest_where(&code, SEARCH_BREADTH, |_| true),
-                Way::Graphs => index.nearest(&code, LINKING_BREADTH),
-            };
+            let nearest = index.nearest(&Code::new(vector.values()), LINKING_BREADTH);
             nearest.iter().map(|track| vectors[track.0 as usize].similarity(&vector)).fold(f32::MIN, f32::max)
         })?;
         wall_times.push(began.elapsed().as_secs_f64());

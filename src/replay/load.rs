@@ -1,11 +1,12 @@
 //! A large, busy site of made-up people: what the linker costs, and whether its confidence stays honest.
 
-use super::meter::{resident_megabytes, timed};
+use super::meter::timed;
 use super::sighting;
 use super::synthetic::view;
 use super::tally::{Score, Tally};
 use crate::domain::{Appearance, Counters, Happening, PersonId, Presence, Sighting, Timestamp, TrackId, add_scaled};
 use crate::link::{Linker, Rules, Track, Verdict};
+use crate::watch::resident_megabytes;
 use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -126,7 +127,7 @@ pub fn run(load: Load) -> Result<Figures> {
         restore_seconds,
         linking_share: linking / f64::from(load.seconds),
         indexing_share: indexing / f64::from(load.seconds),
-        resident_megabytes: resident_megabytes()?,
+        resident_megabytes: resident_megabytes("self")?,
         learned_kilobytes: serde_json::to_vec(&linker.learned())?.len() / 1024,
         links: halves.map(|half| half.score()),
     })

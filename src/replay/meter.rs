@@ -1,4 +1,4 @@
-//! Time and memory, from Linux.
+//! Times work, less its waits for a core.
 
 use anyhow::{Context, Result};
 use std::time::Instant;
@@ -15,10 +15,4 @@ pub fn timed<T>(total: &mut f64, work: impl FnOnce() -> T) -> Result<T> {
     let result = work();
     *total += -(waited()? - before) + began.elapsed().as_secs_f64();
     Ok(result)
-}
-
-pub fn resident_megabytes() -> Result<u64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next());
-    Ok(kilobytes.unwrap_or_default().parse::<u64>()? / 1024)
 }

@@ -11,7 +11,7 @@ mod tally;
 use crate::domain::{Appearance, CameraId, Place, Presence, Sighting, Timestamp, TrackKey, UNIT};
 
 /// A track whose place in the picture is unknown, seen over `span` seconds.
-fn sighting(
+pub(crate) fn sighting(
     camera: usize,
     number: u64,
     span: [f32; 2],

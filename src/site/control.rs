@@ -1,6 +1,8 @@
 //! How commands reach a site: through the daemon's socket in the state folder or, if no daemon runs, by opening the
 //! store themselves. Whoever can enter the folder could read the store anyway, so they have every right.
 
+use super::learning::EMBEDDER;
+use super::renewing::RETIRED;
 use super::{PhotoReader, Refusal, Settings, Setup, Site, Timing};
 use crate::config::Privacy;
 use crate::link::Metric;
@@ -106,8 +108,13 @@ fn user() -> String {
     named.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string())
 }
 
-/// `photos` is used only if no daemon runs.
-pub fn ask<T: DeserializeOwned>(state: &Path, photos: PhotoReader, request: Request) -> Result<T> {
+/// If no daemon runs, `photos` reads photos, and `successor` is the embedder that takes over from a retired one.
+pub fn ask<T: DeserializeOwned>(
+    state: &Path,
+    photos: PhotoReader,
+    successor: Option<String>,
+    request: Request,
+) -> Result<T> {
     store::expect_site(state)?;
     let since = Instant::now();
     let answer = loop {
@@ -118,7 +125,7 @@ pub fn ask<T: DeserializeOwned>(state: &Path, photos: PhotoReader, request: Requ
             Err(error) if error.is::<InUse>() && since.elapsed() < PATIENCE => {
                 std::thread::sleep(Duration::from_millis(100));
             }
-            store => break ask_store(store?, photos, request)?,
+            store => break ask_store(store?, photos, successor, request)?,
         }
     };
     Ok(serde_json::from_value(answer)?)
@@ -134,12 +141,12 @@ fn ask_daemon(mut stream: UnixStream, request: &Request) -> Result<Value> {
     }
 }
 
-fn ask_store(store: Store, photos: PhotoReader, request: Request) -> Result<Value> {
+fn ask_store(store: Store, photos: PhotoReader, successor: Option<String>, request: Request) -> Result<Value> {
     // Nothing will be matched, so the gallery need not be filled.
     let settings = Settings { privacy: Privacy { match_seconds: 0.0, ..Privacy::default() }, ..Settings::default() };
-    let site = Site::open(
-        store,
-        Setup { timing: Timing::Stopped, embedder: None, photos, mot: None, settings, resumes: None },
-    )?;
+    let used = store.note(EMBEDDER).unwrap_or_default();
+    let embedder = successor.filter(|successor| successor == used || RETIRED.contains(&used));
+    let site =
+        Site::open(store, Setup { timing: Timing::Stopped, embedder, photos, mot: None, settings, resumes: None })?;
     site.answer(&user(), request)
 }

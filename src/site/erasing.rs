@@ -68,6 +68,7 @@ impl Site {
         self.0.logged.notify_all();
         catalogue.remove(&doomed.tracks);
         drop((catalogue, store));
+        recorder.health.erasures += 1;
         recorder.linker.erase(&doomed.tracks);
         recorder.thumbnails.retain(|track, _| doomed.tracks.binary_search(track).is_err());
         if *erasure == Erasure::Everything {

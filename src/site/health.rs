@@ -101,8 +101,8 @@ impl Site {
             up: *up,
             reason: down.as_ref().map(|failure| failure.reason),
         });
-        let health =
-            Health { problems, cameras: cameras.collect(), load: LoadHealth { overloaded }, disk, sinks, edges };
+        let (load, erasures) = (LoadHealth { overloaded }, recorder.health.erasures);
+        let health = Health { problems, cameras: cameras.collect(), load, disk, sinks, edges, erasures };
 
         let refused = |health: &Health| health.sinks.iter().filter(|sink| sink.refused > 0).count();
         let changed = health.problems != recorder.health.problems || refused(&health) > refused(&recorder.health);

@@ -1,6 +1,7 @@
 //! What the linker has learned of the site, kept across restarts.
 
 use super::recorder::Recorder;
+use super::renewing::RETIRED;
 use super::{Refusal, Site, require};
 use crate::domain::{PersonId, Sighting};
 use crate::link::{Learned, Metric};
@@ -23,8 +24,10 @@ fn read<T: DeserializeOwned>(store: &Store, key: &str) -> Result<Option<T>> {
 /// What was learned, less what holds only for another embedder's vectors.
 pub(super) fn recall(store: &mut Store, embedder: &str) -> Result<(Option<Learned>, Option<Metric>)> {
     let mut learned: Option<Learned> = read(store, LEARNED)?;
-    if store.note(EMBEDDER).is_some_and(|before| !before.is_empty() && before != embedder) {
-        info!("the embedder is new: people seen before keep their ids and journeys, but cannot be matched");
+    if let Some(before) = store.note(EMBEDDER).filter(|before| !before.is_empty() && *before != embedder) {
+        if !RETIRED.contains(&before) {
+            info!("the embedder is new: people seen before keep their ids and journeys, but cannot be matched");
+        }
         learned.iter_mut().for_each(Learned::forget_appearance);
         store.set_note(LEARNED, serde_json::to_string(&learned)?);
         store.set_note(METRIC, "null".to_owned());

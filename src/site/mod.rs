@@ -14,6 +14,7 @@ mod opening;
 mod people;
 mod recorder;
 mod refusal;
+mod renewing;
 mod search;
 #[cfg(test)]
 mod tests;

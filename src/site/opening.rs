@@ -4,6 +4,7 @@ use super::catalogue::Catalogue;
 use super::health::CameraInfo;
 use super::learning::EMBEDDER;
 use super::recorder::Recorder;
+use super::renewing::{self, Renewal};
 use super::{PhotoReader, Shared, Site};
 use crate::config::{Config, Privacy};
 use crate::domain::{CameraId, Presence, Sighting, Subject, Timestamp};
@@ -77,8 +78,17 @@ impl Site {
         let clock = Clock::start_at(Timestamp(utc - store.mark.to_utc).max(store.mark.now));
         // Files have yet to say what time it is, and nothing may expire until they do.
         let now = if timing == Timing::Live { clock.now() } else { Timestamp::default() };
+        let is_named = embedder.is_some();
         let fingerprint = embedder.or(store.note(EMBEDDER).map(str::to_owned)).unwrap_or_default();
         let (learned, metric) = super::learning::recall(&mut store, &fingerprint)?;
+        let mut renewal = Renewal::new(&store)?;
+        // A command that names an embedder is about to search, and has no later chance.
+        while is_named && !renewal.is_done() {
+            store.commit(renewal.take(renewing::AT_START, &store, &photos, &fingerprint)?, store.mark)?;
+            if timing != Timing::Stopped {
+                break;
+            }
+        }
 
         let (mut catalogue, mut tracks, mut open) = (Catalogue::default(), Vec::new(), Vec::new());
         store.each_track(|stored| {
@@ -97,6 +107,7 @@ impl Site {
         linker.restore(now, learned, tracks.into_iter().map(StoredTrack::into_track));
 
         let mut recorder = Recorder::new(linker, clock, timing, mot);
+        recorder.upkeep.renewal = renewal;
         let resumes = resumes.unwrap_or(store.note(RESUMES).is_some());
         store.set_note(RESUMES, if resumes { "true" } else { "" }.to_owned());
         let cameras: BTreeSet<_> = open.iter().map(|track| track.sighting.key.camera).collect();

@@ -118,6 +118,23 @@ fn new_weights_keep_the_history_but_match_nobody_from_before() {
 }
 
 #[test]
+fn tracks_of_a_retired_built_in_embedder_get_new_vectors_from_their_thumbnails() {
+    let folder = tempfile::tempdir().unwrap();
+    let site = open_with(folder.path(), renewing::RETIRED[0], Timing::Recorded);
+    let before = [see(&site, 0, 0.0, 1), see(&site, 0, 10.0, 2)];
+    drop(site);
+    // `open_with` reads a photo's first byte as its clothes.
+    let (site, shown) = (open(folder.path()), before.each_ref().map(|seen| seen.traces[1][0]));
+    assert_eq!(owner(&site, &see(&site, 1, 30.0, shown[0].into())), owner(&site, &before[0]));
+    let likeness = Some(Likeness::Photo(vec![shown[1]]));
+    let search = Search { likeness, attributes: vec![ATTRIBUTES[2].into()], scope: Scope::default(), limit: 1 };
+    let found = site.search(&admin(), &search).unwrap().remove(0);
+    assert!(found.visit.track == before[1].track && found.score > 0.99);
+    assert!(site.thumbnail(&admin(), before[1].track).is_ok());
+    assert!(renewing::Renewal::new(&site.store()).unwrap().is_done());
+}
+
+#[test]
 fn an_erased_person_is_gone_from_the_files_the_log_and_the_gallery() {
     let folder = tempfile::tempdir().unwrap();
     let site = open(folder.path());

@@ -1,5 +1,6 @@
-//! What is done as time passes: expiry, saving what was learned, and rebuilding the index.
+//! What is done as time passes: expiry, saving what was learned, rebuilding the index and renewing vectors.
 
+use super::renewing::{self, Renewal};
 use super::{POISONED, Site, Timing};
 use crate::domain::Timestamp;
 use crate::sink::MotFiles;
@@ -14,6 +15,7 @@ const ROUND_SECONDS: f32 = 60.0;
 pub(super) struct Rounds {
     last: Option<Timestamp>,
     expiring: bool,
+    pub renewal: Renewal,
 }
 
 impl Site {
@@ -25,7 +27,7 @@ impl Site {
         };
         let due = |last| now.seconds_since(last).abs() >= ROUND_SECONDS.min(retention / 10.0);
         if recorder.upkeep.last.is_none_or(due) {
-            recorder.upkeep = Rounds { last: Some(now), expiring: true };
+            (recorder.upkeep.last, recorder.upkeep.expiring) = (Some(now), true);
             self.save_learned(&recorder)?;
         }
         if recorder.timing == Timing::Live {
@@ -47,12 +49,15 @@ impl Site {
                 recorder.upkeep.expiring = true;
             }
         }
+        let embedder = self.embedder();
+        let renewed = recorder.upkeep.renewal.take(renewing::BATCH, &self.store(), &self.0.photos, &embedder)?;
+        recorder.changes.extend(renewed);
         self.commit(&mut recorder)?;
         let mut store = self.store();
         if store.needs_scrubbing() && !recorder.upkeep.expiring {
             let _ = store.scrub();
         }
-        Ok(recorder.upkeep.expiring)
+        Ok(recorder.upkeep.expiring || !recorder.upkeep.renewal.is_done())
     }
 
     /// Saves all that is not yet saved.

@@ -12,7 +12,9 @@ mod writing;
 
 pub use folder::{Folder, InUse, back_up, expect_site};
 pub use people::Span;
-pub use portrait::{Portrait, descriptor_from, vector_bytes};
+pub use portrait::Portrait;
+#[cfg(test)]
+pub use portrait::vector_bytes;
 pub use removal::Doomed;
 pub use tracks::StoredTrack;
 pub use writing::Change;

@@ -24,7 +24,7 @@ pub fn vector_bytes(descriptor: &Descriptor) -> Vec<u8> {
     descriptor.values().iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect()
 }
 
-pub fn descriptor_from(bytes: &[u8]) -> Option<Descriptor> {
+fn descriptor_from(bytes: &[u8]) -> Option<Descriptor> {
     let values: Vec<_> = bytes.as_chunks().0.iter().map(|&half| f16::from_le_bytes(half).to_f32()).collect();
     (!values.is_empty()).then(|| Descriptor::new(&values))
 }

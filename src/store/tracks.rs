@@ -1,6 +1,6 @@
 //! Reading tracks back as the linker saw them.
 
-use super::columns::number;
+use super::columns::{all, number};
 use super::{Portrait, Store};
 use crate::domain::{Appearance, Description, PersonId, Place, Presence, Rect, Sighting, Thumbnail, TrackId, TrackKey};
 use anyhow::{Context, Result};
@@ -71,6 +71,13 @@ impl Store {
     pub fn each_track(&self, mut take: impl FnMut(StoredTrack)) -> Result<()> {
         let mut query = self.database.prepare(&format!("{SELECT} ORDER BY id"))?;
         query.query_and_then([], |row| self.read_track(row))?.try_for_each(|track| track.map(&mut take))
+    }
+
+    /// The tracks with a thumbnail whose vectors are of `embedder`, unless that is in use, and whether each is grey.
+    pub fn outdated_with_thumbnails(&self, embedder: &str) -> Result<Vec<(TrackId, bool)>> {
+        let query = "SELECT track.id, grey FROM generation CROSS JOIN track ON generation = generation.id
+            WHERE name = ? AND generation.id != ? AND has_thumbnail";
+        Ok(all(&self.database, query, (embedder, self.generation), |row| row.try_into())?)
     }
 
     pub fn track(&self, id: TrackId) -> Result<Option<StoredTrack>> {

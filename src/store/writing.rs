@@ -128,7 +128,7 @@ fn write_track(
         "INSERT INTO track (id, camera, number, open, first_time, last_time, path, generation, crops, grey, description,
             has_thumbnail) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
          ON CONFLICT DO UPDATE SET open = ?4, last_time = ?6, path = ?7, crops = ?9, grey = ?10, description = ?11,
-            has_thumbnail = has_thumbnail OR ?12",
+            has_thumbnail = has_thumbnail OR ?12, generation = iif(?13, ?8, generation)",
         params![
             id,
             key.camera,
@@ -141,7 +141,8 @@ fn write_track(
             crops,
             grey,
             description.as_ref().map(|description| &description.0[..]),
-            has_thumbnail
+            has_thumbnail,
+            portrait.is_some()
         ],
     )?;
     if let Some(portrait) = portrait {

@@ -1,7 +1,7 @@
 //! What the embedder is shown.
 
 use super::augment::{self, Lighting, factor};
-use super::embedder_loss;
+use super::embedder_loss::{self, Identity, unit_rows};
 use super::run::make_batch;
 use super::tuning::Task;
 use crate::data::people::{self, Crop};
@@ -10,23 +10,25 @@ use crate::domain::{Rect, UNIT};
 use crate::eval::protocol::Benchmark;
 use crate::eval::retrieval;
 use crate::nn::mudeep::{self, CROP, STRIPE_WIDTH, STRIPES};
-use crate::nn::{Graph, Runtime, Weights};
+use crate::nn::{Graph, Network, Runtime, Weights};
 use crate::vision::{Embedder, standardise};
 use anyhow::{Result, ensure};
-use candle_core::{Device, Tensor, Var};
+use candle_core::{DType, Device, Tensor, Var};
 use rand::rngs::StdRng;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::{IndexedRandom, SliceRandom, index};
 use rand::{RngExt, SeedableRng};
 use std::ops::Range;
 use std::path::PathBuf;
 
 const CROPS_OF_EACH: usize = 4;
-const LIGHTING: Lighting = Lighting { gamma: 1.25, exposure: 1.0, colour_cast: 1.04, saturation: 1.2, grey: 0.01 };
+/// The length of a person's first weights in the classifier. It sets how far one batch can turn them.
+const FIRST_LENGTH: f64 = 0.25;
+const LIGHTING: Lighting = Lighting { gamma: 1.4, exposure: 1.15, colour_cast: 1.08, saturation: 1.35, grey: 0.02 };
 
 pub struct EmbedderTask {
     /// Each person's crops. The index is their class.
     people: Vec<Vec<Crop>>,
-    /// The people of each folder. A batch comes from one, since telling data sets apart teaches nothing.
+    /// The people of each folder.
     sources: Vec<Range<usize>>,
     held_out: Benchmark,
     people_in_batch: usize,
@@ -52,10 +54,10 @@ impl EmbedderTask {
             sources.push(people.len()..people.len() + found.len());
             people.extend(found);
         }
-        let values = (0..STRIPES * people.len() * STRIPE_WIDTH).map(|_| rng.random_range(-0.02f32..0.02));
-        let classifier = Var::from_vec(values.collect(), (STRIPES * people.len(), STRIPE_WIDTH), device)?;
+        let classifier = Var::zeros((STRIPES * people.len(), STRIPE_WIDTH), DType::F32, device)?;
         let held_out = Benchmark::of_crops(held_out, None);
-        Ok(Self { people, sources, held_out, people_in_batch: (batch / CROPS_OF_EACH).max(2), classifier })
+        let people_in_batch = (batch / CROPS_OF_EACH).clamp(2, people.len());
+        Ok(Self { people, sources, held_out, people_in_batch, classifier })
     }
 }
 
@@ -68,11 +70,11 @@ fn augmented(crop: &Crop, rng: &mut StdRng) -> Result<Vec<u8>> {
     if rng.random_bool(0.5) {
         augment::mirror(&mut image, CROP[1]);
     }
-    if rng.random_bool(0.15) {
-        image = augment::coarsen(&image, CROP, rng.random_range(0.4..0.8));
+    if rng.random_bool(0.2) {
+        image = augment::coarsen(&image, CROP, rng.random_range(0.35..0.8));
     }
     LIGHTING.apply(&mut image, rng);
-    if rng.random_bool(0.3) {
+    if rng.random_bool(0.25) {
         augment::erase(&mut image, CROP, rng);
     }
     Ok(standardise(image))
@@ -80,30 +82,47 @@ fn augmented(crop: &Crop, rng: &mut StdRng) -> Result<Vec<u8>> {
 
 impl Task for EmbedderTask {
     const NAME: &str = "embedder";
-    type Truth = usize;
+    type Truth = Identity;
 
-    fn graph(&self, _: &Weights) -> Result<Graph> {
-        Ok(mudeep::compact())
+    fn graph(&self, weights: &Weights) -> Result<Graph> {
+        mudeep::compact(weights)
     }
 
     fn extra_variables(&self) -> Vec<(&str, &Var)> {
         vec![("classifier", &self.classifier)]
     }
 
-    fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<usize>)> {
-        let crop_count = |people: &Range<usize>| self.people[people.clone()].iter().map(Vec::len).sum::<usize>();
-        let source: Vec<_> = self.sources.choose_weighted(rng, crop_count)?.clone().collect();
-        let chosen =
-            source.sample_weighted(rng, self.people_in_batch, |&person| (self.people[person].len() as f64).sqrt())?;
+    /// A person is drawn only once in hundreds of steps, and until then random weights would mislead the network. So
+    /// they start as the mean feature of the person's first and last crop.
+    fn begin(&self, network: &Network) -> Result<()> {
+        let means = self.people.chunks(self.people_in_batch).map(|people| {
+            let (images, _) = make_batch(&mut StdRng::seed_from_u64(0), 2 * people.len(), CROP, |index, _| {
+                let crops = &people[index / 2];
+                let photo = crops[index % 2 * (crops.len() - 1)].photo.get()?;
+                Ok((standardise(photo.picture().sample(photo.picture().bounds(), CROP)), ()))
+            })?;
+            Ok(network.forward(&images, false)?.reshape(((), 2, STRIPES, STRIPE_WIDTH))?.mean(1)?)
+        });
+        let means = Tensor::cat(&means.collect::<Result<Vec<_>>>()?, 0)?.transpose(0, 1)?.flatten_to(1)?;
+        Ok(self.classifier.set(&(unit_rows(&means)? * FIRST_LENGTH)?)?)
+    }
+
+    fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Identity>)> {
+        // Between drawing people evenly and drawing crops evenly.
+        let weight = |person: usize| (self.people[person].len() as f64).powf(0.75);
         let mut crops = Vec::new();
-        for &person in chosen {
+        for person in index::sample_weighted(rng, self.people.len(), weight, self.people_in_batch)? {
             let views: Vec<_> = self.people[person].sample(rng, CROPS_OF_EACH).collect();
             crops.extend(views.into_iter().cycle().take(CROPS_OF_EACH).map(|crop| (crop, person)));
         }
-        make_batch(rng, crops.len(), CROP, |index, rng| Ok((augmented(crops[index].0, rng)?, crops[index].1)))
+        make_batch(rng, crops.len(), CROP, |index, rng| {
+            let (crop, person) = crops[index];
+            let rivals = self.sources[self.sources.partition_point(|people| people.end <= person)].clone();
+            Ok((augmented(crop, rng)?, Identity { person, rivals }))
+        })
     }
 
-    fn loss(&self, output: &Tensor, truth: &[usize]) -> Result<(f32, Tensor)> {
+    fn loss(&self, output: &Tensor, truth: &[Identity]) -> Result<(f32, Tensor)> {
         embedder_loss::loss(&output.squeeze(2)?, &self.classifier.reshape((STRIPES, (), STRIPE_WIDTH))?, truth)
     }
 

@@ -3,6 +3,7 @@
 use super::run::with_gradient;
 use anyhow::Result;
 use candle_core::{D, Tensor};
+use std::ops::Range;
 
 const WHOLE_SCALE: f32 = 24.0;
 const WHOLE_MARGIN: f32 = 0.1;
@@ -10,20 +11,27 @@ const STRIPE_SCALE: f32 = 16.0;
 const SMOOTHING: f32 = 0.1;
 const TRIPLET_SCALE: f32 = 10.0;
 
-fn unit_rows(tensor: &Tensor) -> Result<Tensor> {
+pub struct Identity {
+    pub person: usize,
+    /// The people of the same data set. Telling data sets apart would only teach the network their cameras.
+    pub rivals: Range<usize>,
+}
+
+pub fn unit_rows(tensor: &Tensor) -> Result<Tensor> {
     Ok(tensor.broadcast_mul(&(tensor.sqr()?.sum_keepdim(D::Minus1)? + 1e-12)?.powf(-0.5)?)?)
 }
 
 /// `features` is `[image][stripe][feature]` and `classifier` is `[stripe][person][feature]`.
-pub fn loss(features: &Tensor, classifier: &Tensor, people: &[usize]) -> Result<(f32, Tensor)> {
+pub fn loss(features: &Tensor, classifier: &Tensor, truth: &[Identity]) -> Result<(f32, Tensor)> {
     let (stripes, classes, _) = classifier.dims3()?;
     let whole = unit_rows(&features.flatten_from(1)?)?;
     // A stripe keeps its share of the whole feature's length, so one that sees nothing can say nothing.
     let parts = (whole.reshape(features.shape())?.transpose(0, 1)?.contiguous()? * (stripes as f64).sqrt())?;
     let (cosines, pairs) = (parts.matmul(&unit_rows(classifier)?.t()?)?, whole.matmul(&whole.t()?)?);
 
-    let (identity, identity_slopes) = identity_loss(&cosines.flatten_all()?.to_vec1()?, classes, people);
-    let (triplets, triplet_slopes) = triplet_loss(&pairs.flatten_all()?.to_vec1()?, people);
+    let (identity, identity_slopes) = identity_loss(&cosines.flatten_all()?.to_vec1()?, classes, truth);
+    let people: Vec<_> = truth.iter().map(|identity| identity.person).collect();
+    let (triplets, triplet_slopes) = triplet_loss(&pairs.flatten_all()?.to_vec1()?, &people);
     Ok((identity + triplets, (with_gradient(&cosines, identity_slopes)? + with_gradient(&pairs, triplet_slopes)?)?))
 }
 
@@ -45,11 +53,12 @@ fn cross_entropy(cosines: &[f32], truth: usize, scale: f32, margin: f32) -> (f32
 }
 
 /// `cosines` is `[stripe][image][person]`.
-fn identity_loss(cosines: &[f32], classes: usize, people: &[usize]) -> (f32, Vec<f32>) {
+fn identity_loss(cosines: &[f32], classes: usize, people: &[Identity]) -> (f32, Vec<f32>) {
     let stripes = cosines.len() / classes / people.len();
     let (share, mut loss, mut slopes) = (1.0 / (stripes * people.len()) as f32, 0.0, vec![0.0; cosines.len()]);
-    for (image, &person) in people.iter().enumerate() {
-        let starts = (0..stripes).map(|stripe| (stripe * people.len() + image) * classes);
+    for (image, Identity { person, rivals }) in people.iter().enumerate() {
+        let starts = (0..stripes).map(|stripe| (stripe * people.len() + image) * classes + rivals.start);
+        let (person, classes) = (person - rivals.start, rivals.len());
         let mean =
             (0..classes).map(|class| starts.clone().map(|start| cosines[start + class]).sum::<f32>() / stripes as f32);
         let (whole, whole_slopes) = cross_entropy(&mean.collect::<Vec<_>>(), person, WHOLE_SCALE, WHOLE_MARGIN);
@@ -88,7 +97,8 @@ mod tests {
     #[test]
     fn slopes_match_finite_differences() {
         let cosines = |count| Noise::new(3).many(count).into_iter().map(|value| value as f32 / 2.0).collect::<Vec<_>>();
-        assert_slopes(&cosines(2 * 4 * 3), |cosines| identity_loss(cosines, 3, &[0, 0, 2, 2]));
+        let truth = [(0, 0..2), (0, 0..2), (3, 2..5), (3, 2..5)].map(|(person, rivals)| Identity { person, rivals });
+        assert_slopes(&cosines(2 * 4 * 5), |cosines| identity_loss(cosines, 5, &truth));
         assert_slopes(&cosines(4 * 4), |pairs| triplet_loss(pairs, &[0, 0, 2, 2]));
     }
 }

@@ -20,6 +20,10 @@ pub trait Task: Sync {
     fn graph(&self, weights: &Weights) -> Result<Graph>;
     /// Variables of the loss, which are trained but not shipped.
     fn extra_variables(&self) -> Vec<(&str, &Var)>;
+    /// Gives those variables their first values, unless training is resumed.
+    fn begin(&self, _network: &Network) -> Result<()> {
+        Ok(())
+    }
     fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Self::Truth>)>;
     /// The loss, and a scalar that has its gradient.
     fn loss(&self, output: &Tensor, truth: &[Self::Truth]) -> Result<(f32, Tensor)>;
@@ -49,6 +53,9 @@ pub fn train(task: &impl Task, start: &Weights, plan: &Plan, stop: &AtomicBool) 
             }
         };
         let network = Network::new(graph, &weights, &plan.device, Isa::best())?;
+        if saved.is_none() {
+            task.begin(&network)?;
+        }
         let extra = extra.into_iter().map(|(name, variable)| (name, variable, 0));
         let adam = Adam::new(network.trainable().chain(extra), saved.as_ref())?;
         Ok(Tuning { task, plan, network, adam })

@@ -29,9 +29,14 @@ impl Embedder {
         Weights::from_bytes(include_bytes!("../../weights/embedder.safetensors"))
     }
 
+    pub fn built_in_fingerprint() -> Result<String> {
+        let weights = Self::built_in_weights()?;
+        Ok(weights.fingerprint(&mudeep::compact(&weights)?))
+    }
+
     /// It describes people only if these are the weights that the built-in attribute head was trained for.
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        let graph = mudeep::compact();
+        let graph = mudeep::compact(weights)?;
         let fingerprint = weights.fingerprint(&graph);
         let head = AttributeHead::new(&Weights::from_bytes(include_bytes!("../../weights/attributes.safetensors"))?)?;
         let head = (head.embedder == fingerprint).then_some(head);

@@ -57,7 +57,7 @@ impl Subject {
         let (detecting, embedding) = (Detector::built_in_weights()?, Embedder::built_in_weights()?);
         Ok([
             Self { name: "detector", graph: detector::graph(&detecting)?, weights: detecting, standardised: false },
-            Self { name: "embedder", graph: mudeep::compact(), weights: embedding, standardised: true },
+            Self { name: "embedder", graph: mudeep::compact(&embedding)?, weights: embedding, standardised: true },
         ])
     }
 

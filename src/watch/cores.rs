@@ -1,7 +1,6 @@
 //! Shares the cores among the cameras.
 
 use crate::ingest::Gauge;
-use anyhow::{Context, Result};
 use crossbeam_channel::{Sender, bounded};
 use std::collections::VecDeque;
 
@@ -46,15 +45,6 @@ impl Drop for Turn<'_> {
             queue.free += 1;
         }
     }
-}
-
-/// The CPU time that a process has used. `process` is its id, or `self`.
-pub fn cpu_seconds(process: &str) -> Result<f64> {
-    const TICKS_A_SECOND: f64 = 100.0;
-    let status = std::fs::read_to_string(format!("/proc/{process}/stat")).context("cannot read /proc")?;
-    let after_name = status.rsplit(')').next().unwrap_or_default();
-    let user_and_system = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>);
-    Ok(user_and_system.sum::<Result<f64, _>>()? / TICKS_A_SECOND)
 }
 
 #[cfg(test)]

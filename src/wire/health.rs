@@ -14,6 +14,9 @@ pub struct Health {
     pub sinks: Vec<SinkHealth>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edges: Vec<EdgeHealth>,
+    /// Erasures on request since reidd started. When it changes, drop any copies of tracks and thumbnails.
+    #[serde(default)]
+    pub erasures: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -82,5 +82,8 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     browser.open(&format!("{}#token={}", admin.url, folder.read("state/token").trim()));
     browser.sees("//h1[.='Live']");
     assert_eq!(browser.evaluate("location.href"), admin.url);
+    browser.evaluate("document.querySelector('h1').textContent = 'From before an erasure'");
+    assert_eq!(admin.send("DELETE api/v1/tracks?from=2001-01-01T00:00:00Z&to=2001-01-02T00:00:00Z", "").status, 200);
+    browser.sees("//h1[.='Live']");
     assert_eq!(browser.errors(), [(); 0].map(|()| serde_json::Value::Null));
 }

@@ -6,7 +6,7 @@ mod capacity;
 use super::device::DeviceChoice;
 use crate::kernels::Isa;
 use crate::nn::{Graph, Network, Quantised, detector, mudeep};
-use crate::vision::Detector;
+use crate::vision::{Detector, Embedder};
 use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
 use rand::rngs::StdRng;
@@ -83,7 +83,7 @@ fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
     let (isa, threads) = (arguments.kernels.unwrap_or_else(Isa::best), rayon::current_num_threads());
     let (graph, size, batch) = match network {
         Subject::Detector => (detector::graph(&Detector::built_in_weights()?)?, [288, 512], threads),
-        Subject::Embedder => (mudeep::compact(), mudeep::CROP, threads.max(16)),
+        Subject::Embedder => (mudeep::compact(&Embedder::built_in_weights()?)?, mudeep::CROP, threads.max(16)),
         Subject::PaperTrunk => (mudeep::published_trunk(), [160, 64], threads.max(16)),
     };
     let mut rng = StdRng::seed_from_u64(0);

@@ -4,6 +4,7 @@ use super::photos::photo_reader;
 use crate::cli::device::DeviceChoice;
 use crate::config::{Config, Models};
 use crate::site::control::{self, Request};
+use crate::vision::Embedder;
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use std::env;
@@ -43,6 +44,8 @@ impl State {
     pub fn ask_with<T: DeserializeOwned>(&self, config: Option<&Path>, request: Request) -> Result<T> {
         let models = config
             .map_or(Ok(Models::default()), |path| Config::read_for_linker(Some(path)).map(|config| config.models))?;
-        control::ask(&self.folder()?, photo_reader(models, DeviceChoice::Cpu.runtime()?, None), request)
+        let by_likeness = matches!(&request, Request::Search(search) if search.likeness.is_some());
+        let successor = (by_likeness && models.embedder.is_none()).then(Embedder::built_in_fingerprint).transpose()?;
+        control::ask(&self.folder()?, photo_reader(models, DeviceChoice::Cpu.runtime()?, None), successor, request)
     }
 }

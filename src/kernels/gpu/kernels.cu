@@ -150,3 +150,22 @@ PART void blend_part(const Arguments &a, unsigned thread) {
     out = (Half)(a.flags & ADDED ? value + (float)out : value);
 }
 KERNEL(blend)
+
+// Instance normalisation. A thread for each channel of each image.
+PART void normalise_part(const Arguments &a, unsigned thread) {
+    int pixels = a.from.height * a.from.width, stride = a.from.stride;
+    int first = thread / a.from.channels * pixels * stride + thread % a.from.channels;
+    const Half *in = (const Half *)a.in + first;
+    float sum = 0.0f, squares = 0.0f;
+    for (int pixel = 0; pixel < pixels; pixel++) {
+        float value = (float)in[pixel * stride];
+        sum += value;
+        squares += value * value;
+    }
+    float mean = sum / pixels, variance = fmaxf(squares / pixels - mean * mean, 0.0f);
+    float gain = 1.0f / sqrtf(variance + a.least_spread * a.least_spread);
+    for (int pixel = 0; pixel < pixels; pixel++) {
+        ((Half *)a.out)[first + pixel * stride] = (Half)(((float)in[pixel * stride] - mean) * gain);
+    }
+}
+KERNEL(normalise)

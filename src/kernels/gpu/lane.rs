@@ -2,6 +2,7 @@
 
 use super::arguments::{self, ADDED, Arguments, DOUBLED, Job, Layout, MAXIMUM};
 use super::machine::{Machine, Product};
+use crate::kernels::instance_norm::LEAST_VARIANCE;
 use crate::kernels::int8::Scale;
 use crate::kernels::{Extent, Reduce, Window};
 use anyhow::{Result, ensure};
@@ -261,6 +262,20 @@ impl Lane {
         };
         // SAFETY: the sizes were checked above, and the kernel reads only inside its input.
         unsafe { self.machine.launch("blend", arguments) }
+    }
+
+    pub fn instance_norm(&self, input: &Images, out: &mut Images) -> Result<()> {
+        ensure!((input.count, input.extent) == (out.count, out.extent), "the layers do not fit");
+        let arguments = Arguments {
+            out: out.buffer.address,
+            input: input.buffer.address,
+            threads: (input.count * input.extent.channels) as u32,
+            from: input.layout(),
+            least_spread: LEAST_VARIANCE.sqrt(),
+            ..Arguments::default()
+        };
+        // SAFETY: the two have one size, as checked above.
+        unsafe { self.machine.launch("normalise", arguments) }
     }
 
     /// Waits for the values, and gives them without padding.

@@ -4,7 +4,7 @@ use super::arguments::Arguments;
 use anyhow::Result;
 
 /// The kernels of kernels.cu.
-pub const KERNELS: [&str; 5] = ["sample", "total", "scale", "gather", "blend"];
+pub const KERNELS: [&str; 6] = ["sample", "total", "scale", "gather", "blend", "normalise"];
 
 /// `out = rows * weights + bias + residual`, in row-major halves, summed in f32.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! The byte layers that work channel by channel.
 
-use super::plane::Plane;
+use super::plane::{Plane, Scale};
+use crate::kernels::instance_norm::gain;
 use crate::kernels::simd::{Isa, Kernel, MAX_LANES, Simd};
 use crate::kernels::{Window, grid};
 use wide::u8x16;
@@ -10,6 +11,8 @@ pub struct Term<'a> {
     pub plane: &'a Plane,
     /// One for each channel, or `None` for ones.
     pub weights: Option<&'a [f32]>,
+    /// One for each channel, taken off before weighing.
+    pub centres: Option<&'a [f32]>,
     /// Its mean is taken.
     pub window: Window,
     /// Each input pixel serves two output pixels both ways.
@@ -18,7 +21,7 @@ pub struct Term<'a> {
 
 impl<'a> Term<'a> {
     pub fn of(plane: &'a Plane) -> Self {
-        Self { plane, weights: None, window: Window::same(1, 1), doubled: false }
+        Self { plane, weights: None, centres: None, window: Window::same(1, 1), doubled: false }
     }
 }
 
@@ -60,7 +63,8 @@ impl Kernel for Blend<'_> {
             for channel in 0..channels {
                 let factor =
                     term.weights.map_or(1.0, |weights| weights[channel]) * term.plane.scale.step / out.scale.step;
-                offsets[channel] -= factor * f32::from(term.plane.scale.zero);
+                let centre = term.centres.map_or(0.0, |centres| centres[channel]) / term.plane.scale.step;
+                offsets[channel] -= factor * (f32::from(term.plane.scale.zero) + centre);
                 factors[channel] = factor / term.window.taps() as f32;
             }
             taps.extend(grid(term.window.size).map(|(y, x)| (index, term.plane.at(y, x) - term.plane.at(0, 0))));
@@ -85,6 +89,29 @@ impl Kernel for Blend<'_> {
             }
         }
     }
+}
+
+pub fn instance_norm(isa: Isa, input: &Plane, out: &mut Plane) {
+    let (extent, Scale { step, zero }) = (input.extent(), input.scale);
+    let (mut sums, mut squares) = (vec![0i32; extent.channels], vec![0i32; extent.channels]);
+    isa.vectorise(
+        #[inline(always)]
+        || {
+            for (y, x) in extent.positions() {
+                let pixel = input.pixel(y, x);
+                let (sums, squares) = (&mut sums[..pixel.len()], &mut squares[..pixel.len()]);
+                for channel in 0..pixel.len() {
+                    let value = i32::from(pixel[channel]) - i32::from(zero);
+                    sums[channel] += value;
+                    squares[channel] += value * value;
+                }
+            }
+        },
+    );
+    let mean = |total: i32| total as f32 * step / extent.pixels() as f32;
+    let (means, gains): (Vec<_>, Vec<_>) =
+        sums.into_iter().zip(squares).map(|(sum, squares)| (mean(sum), gain(mean(sum), mean(squares) * step))).unzip();
+    blend(isa, &[Term { weights: Some(&gains), centres: Some(&means), ..Term::of(input) }], out, 0);
 }
 
 /// `out` must have the scale of `input`.

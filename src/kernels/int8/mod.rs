@@ -4,6 +4,6 @@ mod blend;
 mod conv;
 mod plane;
 
-pub use blend::{Term, blend, max_pool};
+pub use blend::{Term, blend, instance_norm, max_pool};
 pub use conv::{ByteConv, Target};
 pub use plane::{Plane, Scale};

@@ -1,8 +1,8 @@
 //! What the linker keeps, and what it lets go of.
 
 use super::*;
-use crate::link::{Filter, Learned, Metric, Track, Verdict};
-use std::ops::Bound::{Included, Unbounded};
+use crate::link::index::{BURST_SECONDS, SCAN_RATE};
+use crate::link::{Code, Learned, Metric, Track, Verdict};
 
 /// People 1 to `people`, each with one track of the same number, a second apart.
 fn restored(people: u64, learned: Option<Learned>) -> Site {
@@ -23,10 +23,6 @@ impl Site {
         std::iter::from_fn(&mut once).count()
     }
 
-    fn search(&self, clothes: u64, filter: &Filter) -> TrackId {
-        self.linker.search(Appearance::new(look(clothes, 999), 1), None, filter, 1)[0].track
-    }
-
     fn reassign(&mut self, track: TrackId, to: Option<PersonId>) -> PersonId {
         let Track { verdict, .. } = self.linker.gallery.track(track);
         let (subject, verdict) = (self.linker.gallery.track(track).subject(), verdict.unwrap());
@@ -39,15 +35,14 @@ impl Site {
 #[test]
 fn what_was_learned_is_stored_summarised_and_reset() {
     let mut site = commuters(30);
-    let mut learned: Learned = serde_json::from_str(&serde_json::to_string(&site.linker.learned()).unwrap()).unwrap();
-    let summary = restored(0, Some(learned.clone())).linker.learned().summary();
+    let learned: Learned = serde_json::from_str(&serde_json::to_string(&site.linker.learned()).unwrap()).unwrap();
+    let summary = restored(0, Some(learned)).linker.learned().summary();
     let [route] = summary.routes[..] else { panic!("{summary:?}") };
     assert_eq!((route.from, route.to, route.overlap), (CameraId(LOBBY), CameraId(DOCK), false));
     assert!(route.links >= 28 && (16.0..24.0).contains(&route.typical_seconds), "{route:?}");
     assert!(summary.cameras.iter().all(|camera| camera.people >= 28 && camera.tracks == 30));
-    learned.reset(CameraId(DOCK));
     site.linker.reset_camera(CameraId(DOCK));
-    assert_eq!(learned.summary(), site.linker.learned().summary());
+    let learned = site.linker.learned();
     assert_eq!((learned.summary().cameras.len(), learned.summary().routes.len()), (1, 0));
 }
 
@@ -72,6 +67,7 @@ fn what_is_stored_holds_no_mean_of_a_few_people() {
 #[test]
 fn restored_people_are_found_before_and_after_their_graphs_are_built() {
     let mut site = restored(700, None);
+    site.linker.gallery.index.rely_on_graphs();
     assert_eq!(site.see(DOCK, 710.0, 5), PersonId(5));
     assert!(site.rebuild() > 10);
     assert_eq!([6, 400, 690].map(|person| site.see(DOCK, 720.0, person)), [6, 400, 690].map(PersonId));
@@ -84,6 +80,7 @@ fn restored_people_are_found_before_and_after_their_graphs_are_built() {
 #[test]
 fn a_graph_that_was_growing_during_an_erasure_is_not_taken() {
     let mut site = restored(700, None);
+    site.linker.gallery.index.rely_on_graphs();
     let rebuild = site.linker.take_rebuild().unwrap();
     site.linker.erase(&[TrackId(1)]);
     site.linker.finish_rebuild(rebuild.run());
@@ -91,11 +88,13 @@ fn a_graph_that_was_growing_during_an_erasure_is_not_taken() {
 }
 
 #[test]
-fn a_search_keeps_to_its_cameras_and_times() {
-    let site = commuters(20);
-    let only = |camera| Filter { cameras: vec![CameraId(camera)], ..Filter::default() };
-    assert_eq!([LOBBY, DOCK].map(|camera| site.search(13, &only(camera))), [TrackId(7), TrackId(8)]);
-    assert_eq!(site.search(13, &Filter { times: (Included(at(100.0)), Unbounded), ..Filter::default() }), TrackId(8));
+fn graphs_are_built_only_once_scans_have_outrun_their_allowance() {
+    let mut site = restored(700, None);
+    assert_eq!((site.see(DOCK, 710.0, 5), site.rebuild()), (PersonId(5), 0));
+    let (index, code) = (&site.linker.gallery.index, Code::new(look(6, 0).values()));
+    let scans = (SCAN_RATE * BURST_SECONDS) as usize / 700;
+    assert!((0..=scans).all(|_| index.nearest(&code, 1) == [TrackId(6)]));
+    assert!(site.rebuild() > 10);
 }
 
 #[test]
@@ -131,8 +130,8 @@ fn vectors_of_another_length_never_mix_and_a_metric_is_used() {
     let mut site = restored(3, None);
     // It keeps one feature, and so can tell nobody apart.
     site.linker.set_metric(Some(Metric::new(vec![(0..256).map(|feature| f32::from(feature == 0)).collect()])));
-    let found = site.linker.search(Appearance::new(look(1, 9), 1), None, &Filter::default(), 3);
-    assert!(found.len() == 3 && found.iter().all(|found| found.similarity.abs() > 0.999));
+    let views = [1, 2, 3].map(|id| site.linker.looks.view(site.linker.gallery.track(TrackId(id))).unwrap());
+    assert!(views.iter().all(|view| view.similarity(&views[0]).abs() > 0.999));
     site.linker.set_metric(None);
     site.dress = |look| Appearance::new(look.values()[..128].to_vec().into(), 8);
     assert_ne!(site.see(DOCK, 10.0, 1), PersonId(1));

@@ -3,9 +3,10 @@ mod linking;
 
 use super::{Linker, Rules, Walk};
 use crate::domain::{
-    Appearance, CameraId, Counters, Descriptor, Happening, Identities, PersonId, Place, Presence, Rect, Sighting,
-    Timestamp, TrackId, TrackKey,
+    Appearance, CameraId, Counters, Descriptor, Happening, Identities, PersonId, Presence, Rect, Sighting, Timestamp,
+    TrackId,
 };
+use crate::replay;
 use crate::testing::look;
 use std::collections::BTreeSet;
 
@@ -26,15 +27,9 @@ fn sighting(
     presence: Presence,
     appearance: Option<Appearance>,
 ) -> Sighting {
-    let [first, last] = span.map(|time| Place { time: at(time), rect: Rect::new(0.4, 0.3, 0.1, 0.4) });
-    Sighting {
-        key: TrackKey { camera: CameraId(camera), number },
-        presence,
-        first,
-        last,
-        velocity: [0.0; 2],
-        appearance,
-    }
+    let mut seen = replay::sighting(camera, number, span, presence, appearance);
+    [seen.first.rect, seen.last.rect] = [Rect::new(0.4, 0.3, 0.1, 0.4); 2];
+    seen
 }
 
 struct Site {

@@ -4,8 +4,9 @@ mod blocks;
 pub mod paper;
 
 use super::graph::{Conv, Graph};
-use super::resnet;
+use super::{Weights, resnet};
 use crate::kernels::{Reduce, Window};
+use anyhow::Result;
 use blocks::{multi_scale_a, multi_scale_b, reduction};
 
 /// `[height, width]` of a crop.
@@ -15,10 +16,13 @@ pub const STRIPE_WIDTH: usize = 128;
 pub const FEATURES: usize = STRIPES * STRIPE_WIDTH;
 
 /// ResNet-18 gives the stem and the reduction's strided stream. The multi-scale blocks are added to their input,
-/// so that they start by disturbing little of what ImageNet taught.
-pub fn compact() -> Graph {
-    let mut graph = Graph::for_rgb();
-    let stem = resnet::stem(&mut graph);
+/// so that they start by disturbing little of what ImageNet taught. Each layer is as wide as it is in `weights`, or at
+/// full width if they lack it.
+pub fn compact(weights: &Weights) -> Result<Graph> {
+    let (mut graph, slim) = (Graph::for_rgb(), resnet::is_slim(weights));
+    let x = resnet::stem(&mut graph, slim);
+    let x = if slim { graph.instance_norm(x) } else { x };
+    let stem = resnet::halving_layer(&mut graph, "layer2", x, 128);
     let scales = multi_scale_a(&mut graph, stem, 32, 32);
     let x = graph.fuse("multi_scale_a.fusion", Some(stem), &[scales]);
     let strided = resnet::halving_layer(&mut graph, "layer3", x, 256);
@@ -30,7 +34,7 @@ pub fn compact() -> Graph {
     let (mean, most) = (graph.pool(x, stripe, Reduce::Mean), graph.pool(x, stripe, Reduce::Max));
     let x = graph.fuse("stripes", Some(mean), &[most]);
     graph.conv("feature", STRIPE_WIDTH, Conv::new(x, Window::same(1, 1)).linear());
-    graph
+    graph.with_widths(|layer| weights.filters(layer))
 }
 
 /// The published network up to its saliency fusion.

@@ -1,0 +1,57 @@
+//! Instance normalisation: each channel of each image to mean 0 and spread 1. That takes out much of what a camera
+//! adds to a picture, such as its colour cast, contrast and sharpness.
+
+use super::channels::Channels;
+use super::geometry::Extent;
+use super::product::map_shares;
+use super::simd::Isa;
+use rayon::prelude::*;
+
+/// Added to each variance, so that a silent channel's rounding noise is not stretched into a signal.
+pub const LEAST_VARIANCE: f32 = 0.01;
+
+#[derive(Clone, Copy)]
+pub struct InstanceNorm {
+    pub isa: Isa,
+    pub image: Extent,
+}
+
+/// What a channel is multiplied by, from its mean and the mean of its squares.
+pub(super) fn gain(mean: f32, square: f32) -> f32 {
+    ((square - mean * mean).max(0.0) + LEAST_VARIANCE).sqrt().recip()
+}
+
+impl InstanceNorm {
+    /// The gain and the shift of each channel of one image.
+    fn factors(self, image: &[f32]) -> (Vec<f32>, Vec<f32>) {
+        let (means, squares) = self.channels().moments(image, image);
+        means.iter().zip(squares).map(|(&mean, square)| (gain(mean, square), -mean * gain(mean, square))).unzip()
+    }
+
+    fn channels(self) -> Channels {
+        Channels { isa: self.isa, count: self.image.channels }
+    }
+
+    pub fn forward(self, images: &[f32]) -> Vec<f32> {
+        let (size, zeros) = (self.image.values(), vec![0.0; self.image.channels]);
+        map_shares(images, [size; 2], |images, out| {
+            for (image, out) in images.chunks(size).zip(out.chunks_mut(size)) {
+                let (gains, shifts) = self.factors(image);
+                self.channels().combine(image, image, [&gains, &zeros, &shifts], f32::NEG_INFINITY, out);
+            }
+        })
+    }
+
+    /// `slopes` is the loss's gradient at `outputs`, which `forward` made of `images`.
+    pub fn backward(self, images: &[f32], outputs: &[f32], slopes: &[f32]) -> Vec<f32> {
+        let (size, mut gradient) = (self.image.values(), vec![0.0; images.len()]);
+        gradient.par_chunks_mut(size).enumerate().for_each(|(index, gradient)| {
+            let [image, out, slope] = [images, outputs, slopes].map(|batch| &batch[index * size..][..size]);
+            let ((gains, _), (plain, along_output)) = (self.factors(image), self.channels().moments(slope, out));
+            let opposed = |means: Vec<f32>| means.iter().zip(&gains).map(|(mean, gain)| -mean * gain).collect();
+            let [from_output, shifts]: [Vec<f32>; 2] = [along_output, plain].map(opposed);
+            self.channels().combine(slope, out, [&gains, &from_output, &shifts], f32::NEG_INFINITY, gradient);
+        });
+        gradient
+    }
+}
