@@ -13,6 +13,8 @@ pub struct Labels {
     pub people: Vec<Rect>,
     /// Finding somebody here is neither right nor wrong.
     pub doubtful: Vec<Rect>,
+    /// Things of other classes, which might be taken for people.
+    pub decoys: Vec<Rect>,
 }
 
 pub struct Scene {
@@ -61,6 +63,7 @@ fn parse(text: &str, file: &Path) -> Result<Labels> {
         match parse_line(line).with_context(|| format!("{}:{}: {line:?}", file.display(), index + 1))? {
             (0, rect) if rect.area() > 0.0 => labels.people.push(rect),
             (-1, rect) => labels.doubtful.push(rect),
+            (1.., rect) if rect.area() > 0.0 => labels.decoys.push(rect),
             _ => {}
         }
     }

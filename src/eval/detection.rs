@@ -121,7 +121,8 @@ mod tests {
     #[test]
     fn duplicates_are_wrong_and_doubts_do_not_count() {
         let at = |x| Rect::new(x, 0.0, 1.0, 1.0);
-        let labels = Labels { people: vec![at(0.0), at(2.0), at(4.0), at(6.0)], doubtful: vec![at(8.0)] };
+        let labels =
+            Labels { people: vec![at(0.0), at(2.0), at(4.0), at(6.0)], doubtful: vec![at(8.0)], decoys: Vec::new() };
         let found = [(0.0, 0.9), (0.1, 0.8), (8.0, 0.7), (2.0, 0.6), (4.0, 0.5)]
             .map(|(x, score)| Detection { rect: at(x), score });
         assert_eq!(average_precision(judge(&found, &labels, 0.5), 4), (1.0 + 0.75 + 0.75) / 4.0);

@@ -26,7 +26,7 @@ pub enum Input {
 pub enum Pace<'a> {
     /// Every frame is waited for.
     Recorded { start: Timestamp },
-    /// The oldest waiting frame is dropped when analysis falls behind. `waiting` is the queue's other end.
+    /// A frame that waits for analysis gives way to each newer one. `waiting` is the queue's other end.
     Live { now: &'a (dyn Fn() -> Timestamp + Sync), waiting: Receiver<Input> },
 }
 
@@ -39,8 +39,14 @@ pub struct Feed<'a> {
     stamper: Stamper,
     frames: u64,
     last_offered: Option<Timestamp>,
+    /// Of the last frame that was counted as offered. Those that only freshen it are not.
+    last_counted: Option<Timestamp>,
     /// When drops were last logged, and their count then.
     reported: (Instant, u64),
+}
+
+fn is_due(last: Option<Timestamp>, time: Timestamp) -> bool {
+    last.is_none_or(|last| time.seconds_since(last) >= ANALYSIS_INTERVAL)
 }
 
 impl<'a> Feed<'a> {
@@ -52,7 +58,7 @@ impl<'a> Feed<'a> {
         intake: &'a Gauge<Intake>,
     ) -> Self {
         let (stamper, reported) = (Stamper::default(), (Instant::now(), 0));
-        Self { camera, pace, queue, stop, intake, stamper, frames: 0, last_offered: None, reported }
+        Self { camera, pace, queue, stop, intake, stamper, frames: 0, last_offered: None, last_counted: None, reported }
     }
 
     /// Returns when a file ends, on `stop`, or when nobody reads the queue.
@@ -112,9 +118,8 @@ impl<'a> Feed<'a> {
                 Pace::Live { now, .. } => self.stamper.live(frame.stamp(), now()),
             };
             passed_over = Some(Shot { frame, time, number: self.frames, arrived: Instant::now() });
-            if let Some(shot) = passed_over
-                .take_if(|_| self.last_offered.is_none_or(|last| time.seconds_since(last) >= ANALYSIS_INTERVAL))
-            {
+            let is_stale = matches!(&self.pace, Pace::Live { waiting, .. } if !waiting.is_empty());
+            if let Some(shot) = passed_over.take_if(|_| is_stale || is_due(self.last_offered, time)) {
                 self.last_offered = Some(time);
                 self.offer(shot);
             }
@@ -122,12 +127,14 @@ impl<'a> Feed<'a> {
     }
 
     fn offer(&mut self, shot: Shot) {
-        let mut input = Input::Shot(shot);
+        let (time, mut input) = (shot.time, Input::Shot(shot));
         if let Pace::Live { waiting, .. } = &self.pace {
             let refused = self.queue.try_send(input);
-            let Err(TrySendError::Full(back)) = refused else { return self.intake.lock().count_offer(false) };
+            let Err(TrySendError::Full(back)) = refused else { return self.count_offer(time, false) };
             let older = waiting.try_recv();
-            self.intake.lock().count_offer(older.is_ok());
+            if is_due(self.last_counted, time) {
+                self.count_offer(time, older.is_ok());
+            }
             // That the camera went down must still be heard, so then the new frame goes instead.
             input = if let Ok(down @ Input::Down(_)) = older { down } else { back };
             if self.reported.0.elapsed() > OVERLOAD_REPORT {
@@ -136,6 +143,11 @@ impl<'a> Feed<'a> {
         }
         // A failure means that the camera is stopping, which the next frame will find.
         self.send(input);
+    }
+
+    fn count_offer(&mut self, time: Timestamp, dropped: bool) {
+        self.last_counted = Some(time);
+        self.intake.lock().count_offer(dropped);
     }
 
     fn send(&self, input: Input) -> bool {

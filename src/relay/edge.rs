@@ -3,7 +3,7 @@
 use super::broker::{self, Broker};
 use super::message::{Header, Position, Record, Said};
 use super::publisher::{Outbox, Publisher};
-use super::spool::Spool;
+use super::spool::{self, Spool};
 use crate::config::{Camera, Config, Privacy};
 use crate::domain::{CameraId, Timestamp};
 use crate::ingest::Gauge;
@@ -22,6 +22,8 @@ use tokio::sync::oneshot;
 
 /// Holds the edge's id and the number of its last run.
 const IDENTITY_FILE: &str = "edge";
+/// Holds the fingerprint of the embedder that made the spool's vectors.
+const EMBEDDER_FILE: &str = "embedder";
 const POLL: Duration = Duration::from_millis(250);
 /// What a stopping edge gives the broker. The rest stays in the spool.
 const LAST_WAIT: Duration = Duration::from_millis(1500);
@@ -45,6 +47,21 @@ pub(super) struct Sender {
     _running: oneshot::Sender<()>,
 }
 
+/// A message names the embedder that runs when it is sent, so another's vectors must not be left in the spool.
+pub(super) fn keep_embedders_apart(folder: &Folder, embedder: &str) -> Result<()> {
+    let before = std::io::read_to_string(folder.file(EMBEDDER_FILE)?)?;
+    // 0.2.0 kept no such file, and had other built-in weights.
+    let changed = if before.is_empty() { embedder == Embedder::built_in_fingerprint()? } else { before != embedder };
+    if changed && spool::holds_spool(&folder.path) {
+        info!("the embedder is new, so sightings that are still in the spool cannot be matched");
+        spool::drop_vectors(&folder.path)?;
+    }
+    if before != embedder {
+        folder.write(EMBEDDER_FILE, embedder)?;
+    }
+    Ok(())
+}
+
 impl Sender {
     /// The edge's id comes from the folder.
     pub fn start(folder: &Folder, broker: Broker, mut header: Header, spool_bytes: u64, clock: Clock) -> Result<Self> {
@@ -53,6 +70,7 @@ impl Sender {
         let known =
             identity.trim().split_once(' ').and_then(|(id, run)| Some((id.to_owned(), run.parse::<u64>().ok()?)));
         let (id, last_run) = known.unwrap_or_else(|| (format!("{:032x}", rand::random::<u128>()), 0));
+        keep_embedders_apart(folder, &header.embedder)?;
         let spool = Spool::open(&folder.path, spool_bytes)?;
         let run = last_run.max(spool.last_run()) + 1;
         folder.write(IDENTITY_FILE, &format!("{id} {run}\n"))?;

@@ -152,6 +152,25 @@ impl Spool {
     }
 }
 
+/// Takes the vectors out of what is spooled, for an edge whose embedder has changed.
+pub fn drop_vectors(state: &Path) -> Result<()> {
+    for path in files(&state.join(FOLDER))? {
+        let (mut bytes, made) = (vec![PROTOCOL], path.metadata()?.modified()?);
+        for mut record in whole_records(&fs::read(&path)?).0 {
+            if let Said::Tracks { sightings, .. } = &mut record.said {
+                sightings.iter_mut().for_each(|sighting| sighting.appearance = None);
+            }
+            bytes = postcard::to_extend(&record, bytes)?;
+        }
+        let mut file = tempfile::NamedTempFile::new_in(state)?;
+        file.write_all(&bytes)?;
+        file.as_file().set_modified(made)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+    }
+    Ok(())
+}
+
 pub fn holds_spool(state: &Path) -> bool {
     state.join(FOLDER).is_dir()
 }

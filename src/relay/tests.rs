@@ -1,9 +1,13 @@
+use super::edge::keep_embedders_apart;
 use super::message::{self, Header, Position, Record, Said};
 use super::roster::{Roster, SILENCE};
 use super::skew::Skew;
 use super::spool::Spool;
-use crate::domain::{DownReason, Timestamp};
-use crate::testing::seeded;
+use crate::domain::{Appearance, DownReason, Presence, Timestamp};
+use crate::replay::sighting;
+use crate::store::Folder;
+use crate::testing::{look, seeded};
+use crate::vision::Embedder;
 use proptest::prelude::*;
 use std::time::Duration;
 
@@ -52,6 +56,24 @@ fn a_spool_keeps_the_newest_within_its_bound_and_nothing_past_retention() {
     spool.push(&record(301)).unwrap();
     spool.expire(Duration::ZERO);
     assert_eq!(deliver(&mut spool), [0; 0]);
+}
+
+#[test]
+fn spooled_sightings_lose_their_vectors_only_when_the_embedder_changes() {
+    let vectors_after = |embedders: &[&str]| {
+        let state = tempfile::tempdir().unwrap();
+        let folder = Folder::claim(state.path()).unwrap();
+        let sightings = vec![sighting(0, 1, [0.0, 1.0], Presence::Ended, Some(Appearance::new(look(1, 1), 3)))];
+        let said = Said::Tracks { frame: 1, size: [9, 9], sightings, traces: Vec::new(), thumbnails: Vec::new() };
+        Spool::open(state.path(), 1 << 30).unwrap().push(&Record { said, ..record(1) }).unwrap();
+        embedders.iter().for_each(|embedder| keep_embedders_apart(&folder, embedder).unwrap());
+        let (_, bytes) = Spool::open(state.path(), 1 << 30).unwrap().oldest().unwrap();
+        let Said::Tracks { sightings, .. } = postcard::from_bytes::<Record>(&bytes).unwrap().said else { panic!() };
+        sightings[0].appearance.is_some()
+    };
+    assert!(vectors_after(&["own", "own"]));
+    assert!(!vectors_after(&["own", "other"]));
+    assert!(!vectors_after(&[&Embedder::built_in_fingerprint().unwrap()]));
 }
 
 #[test]

@@ -30,6 +30,8 @@ const LEAST_HEIGHT: f32 = 11.0;
 const LEAST_SHARE: f32 = 0.3;
 /// The share of crops that are cut from anywhere in any photo, to show what is not a person.
 const CLUTTER: f64 = 0.3;
+/// The share of those that are cut around a decoy, if there are any.
+const DECOYS: f64 = 0.7;
 /// The labels' weight beside a teacher's.
 const LABEL_WEIGHT: f32 = 0.4;
 
@@ -37,6 +39,8 @@ pub struct DetectorTask {
     scenes: Vec<Scene>,
     /// Photos with more people are drawn more often.
     chooser: WeightedIndex<f32>,
+    /// The scenes that have some.
+    with_decoys: Vec<usize>,
     held_out: Vec<Scene>,
     pixels_in_batch: usize,
     teacher: Option<Teacher>,
@@ -55,7 +59,7 @@ impl DetectorTask {
         for folder in folders {
             scenes.extend(scenes::read(folder)?);
         }
-        for Labels { people, doubtful } in scenes.iter_mut().map(|scene| &mut scene.labels) {
+        for Labels { people, doubtful, .. } in scenes.iter_mut().map(|scene| &mut scene.labels) {
             doubtful.extend(people.extract_if(.., |person| person.h < least_height));
         }
         scenes.shuffle(&mut StdRng::seed_from_u64(0));
@@ -65,7 +69,15 @@ impl DetectorTask {
             "the labels hold no people (class 0) of at least {least_height} of a photo's height"
         );
         let chooser = WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32).powf(0.7)))?;
-        Ok(Self { scenes, chooser, held_out, teacher, pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1] })
+        let with_decoys = (0..scenes.len()).filter(|&index| !scenes[index].labels.decoys.is_empty()).collect();
+        Ok(Self {
+            scenes,
+            chooser,
+            with_decoys,
+            held_out,
+            teacher,
+            pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1],
+        })
     }
 }
 
@@ -104,7 +116,10 @@ fn augmented(
     let lesson = if task.teacher.is_some() { rng.random_range(0..LESSONS) } else { rng.random() };
     let framing = &mut StdRng::seed_from_u64(lesson ^ (size[0] as u64) << 32);
     let (scene, subjects) = if framing.random_bool(CLUTTER) {
-        (&task.scenes[framing.random_range(0..task.scenes.len())], &[][..])
+        match task.with_decoys.choose(framing).filter(|_| framing.random_bool(DECOYS)) {
+            Some(&index) => (&task.scenes[index], &task.scenes[index].labels.decoys[..]),
+            None => (&task.scenes[framing.random_range(0..task.scenes.len())], &[][..]),
+        }
     } else {
         let scene = &task.scenes[task.chooser.sample(framing)];
         (scene, &scene.labels.people[..])
@@ -127,7 +142,7 @@ fn augmented(
         let rect = rect.mapped(UNIT, bounds).mapped(region, canvas);
         if mirrored { Rect { x: canvas.w - rect.right(), ..rect } } else { rect }
     };
-    let mut labels = Labels { people: Vec::new(), doubtful: scene.labels.doubtful.iter().map(place).collect() };
+    let mut labels = Labels { doubtful: scene.labels.doubtful.iter().map(place).collect(), ..Labels::default() };
     for person in scene.labels.people.iter().map(place) {
         let clear = person.h >= LEAST_HEIGHT && person.share_in(canvas) >= LEAST_SHARE;
         if clear { &mut labels.people } else { &mut labels.doubtful }.push(person.intersection(canvas));

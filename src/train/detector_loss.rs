@@ -149,6 +149,7 @@ mod tests {
         let labels = Labels {
             people: vec![Rect::new(3.0, 2.0, 15.0, 40.0), Rect::new(30.0, 30.0, 3.0, 5.0)],
             doubtful: Vec::new(),
+            ..Labels::default()
         };
         let roles = assign(&Cell::all(&output, 6).collect::<Vec<_>>(), &labels);
         assert!(
@@ -172,7 +173,7 @@ mod tests {
 
     #[test]
     fn doubtful_boxes_teach_nothing() {
-        let labels = Labels { people: Vec::new(), doubtful: vec![Rect::new(-50.0, -50.0, 100.0, 100.0)] };
+        let labels = Labels { doubtful: vec![Rect::new(-50.0, -50.0, 100.0, 100.0)], ..Labels::default() };
         assert_eq!(loss(&[5.0, 0.0, 0.0, 0.0, 0.0], 1, &[labels]), (0.0, vec![0.0; CELL_VALUES]));
     }
 }
