@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// Before anything is learned: the spread of strangers' similarity, and the similarity of two long tracks of one
 /// person. Then the pairs that each guess is worth, and the pairs that are remembered.
-const FIRST_SPREAD: f32 = 0.14;
-const FIRST_SAME: f32 = 0.55;
+const FIRST_SPREAD: f32 = 0.11;
+const FIRST_SAME: f32 = 0.62;
 const STRANGER_CAUTION: f32 = 4.0;
 const SAME_CAUTION: f32 = 10.0;
 const MEMORY: f32 = 2000.0;
@@ -20,10 +20,10 @@ const OWN_VARIANCE: f32 = 0.015;
 const SHARPNESS: f32 = 1.0;
 /// The share of the way from strangers to one person at which similarity says nothing, and how much higher it lies in
 /// one camera, where the light and the background are shared too.
-const NEUTRAL: f32 = 0.42;
+const NEUTRAL: f32 = 0.37;
 const SAME_CAMERA: f32 = 0.06;
 /// How far that point rises with the spread of a common look, such as a dark coat.
-const COMMONNESS: f32 = 2.5;
+const COMMONNESS: f32 = 1.8;
 
 /// A weighted mean that fades.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

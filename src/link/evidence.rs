@@ -11,7 +11,7 @@ use std::cell::OnceCell;
 /// At this many crops, a track counts for half of a long one.
 const HALF_CROPS: f32 = 0.8;
 /// Similarity is this much that of the best pair of views, and otherwise that of the two groups' means.
-const BEST_VIEW_SHARE: f32 = 0.45;
+const BEST_VIEW_SHARE: f32 = 0.25;
 /// Each doubling of the pairs of views gives strangers this much more similarity by chance.
 const CHANCE: f32 = 0.02;
 /// Between a grey crop and one in colour, a likeness counts for this share, and for no more than these log odds.
@@ -20,7 +20,7 @@ const MOST_ACROSS_GREY: f32 = 0.5;
 /// Transit times are counted from few links, some of them wrong, so their log odds count for this share.
 const TIMING_WEIGHT: f32 = 0.7;
 /// In a gallery of more people than this, the part of those odds that is only its size counts in full.
-const SMALL_GALLERY: f32 = 500.0;
+const SMALL_GALLERY: f32 = 10.0;
 
 pub struct Evidence<'a> {
     pub gallery: &'a Gallery,

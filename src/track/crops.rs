@@ -2,12 +2,12 @@
 
 use crate::domain::{Detection, Rect};
 
-const LEAST_CROP_SCORE: f32 = 0.37;
+const LEAST_CROP_SCORE: f32 = 0.33;
 const LEAST_PIXELS: f32 = 32.0;
 /// Height over width. Squatter boxes at the frame's top or bottom are half a person, and thinner ones at its sides.
 const WHOLE_SQUATTEST: f32 = 1.6;
 const WHOLE_THINNEST: f32 = 4.4;
-const MOST_COVERED: f32 = 0.6;
+const MOST_COVERED: f32 = 0.8;
 /// Somebody behind hides nothing, but still shows in the crop.
 const BEHIND_COUNTS: f32 = 0.25;
 const LEAST_NEIGHBOUR_SCORE: f32 = 0.3;

@@ -3,7 +3,7 @@
 use crate::domain::{Appearance, Descriptor, levelled};
 
 /// Before any crop: the similarity of a crop to its own track, and how many times as far from 1 a stranger's is.
-const FIRST_OWN: f32 = 0.6;
+const FIRST_OWN: f32 = 0.57;
 const FIRST_STRANGER_DISTANCE: f32 = 2.0;
 /// The crops that those guesses are worth, and the crops that are remembered.
 const GUESS_CROPS: f32 = 3.0;
@@ -11,7 +11,7 @@ const MEMORY_CROPS: f32 = 200.0;
 /// The log odds between a typical crop of the track and one of a stranger, and the share of the way from the
 /// stranger's at which a crop says nothing.
 const SPAN: f32 = 6.0;
-const LOOK_NEUTRAL: f32 = 0.38;
+const LOOK_NEUTRAL: f32 = 0.35;
 /// Crops within a track are alike for more than being of one person, so a look never says more than this.
 const MOST: f32 = 5.0;
 /// The weight of the newest crop in a track's look.

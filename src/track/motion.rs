@@ -3,8 +3,8 @@
 use crate::domain::{Rect, UNIT};
 
 /// For the centre's x and y, the width and the height.
-const MEASUREMENT_NOISE: [f32; 4] = [0.022, 0.025, 0.09, 0.075];
-const ACCELERATION: [f32; 4] = [0.15, 0.07, 0.039, 0.046];
+const MEASUREMENT_NOISE: [f32; 4] = [0.018, 0.023, 0.08, 0.075];
+const ACCELERATION: [f32; 4] = [0.175, 0.06, 0.039, 0.046];
 /// Errors have heavy tails, since boxes break at every occlusion. These are the degrees of freedom of Student's t.
 const TAILS: f32 = 4.3;
 /// The spreads at which a perfect fit says nothing.

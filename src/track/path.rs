@@ -3,10 +3,10 @@
 use crate::domain::{Detection, Rect, Timestamp, UNIT};
 
 /// Seconds over which a box's centre and its size are averaged, which takes out most of the detector's jitter.
-const PLACE_SECONDS: f32 = 0.25;
-const SIZE_SECONDS: f32 = 0.6;
+const PLACE_SECONDS: f32 = 0.42;
+const SIZE_SECONDS: f32 = 0.7;
 /// Somebody lost and found again within this many seconds was there in between.
-const BRIDGED_SECONDS: f32 = 2.5;
+const BRIDGED_SECONDS: f32 = 3.1;
 /// A person appears at some time between two detections, so they are drawn for this share of it before the first.
 const OVERHANG: f32 = 0.55;
 

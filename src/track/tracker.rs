@@ -9,21 +9,21 @@ use super::trail::{Trace, Trail};
 use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
 /// Weak detections may continue a track whose path they fit well, but start none.
-const WEAK_SCORE: f32 = 0.25;
-const STARTING_SCORE: f32 = 0.4;
+const WEAK_SCORE: f32 = 0.29;
+const STARTING_SCORE: f32 = 0.35;
 /// The score of a box as exact as the motion model expects.
 const USUAL_SCORE: f32 = 0.58;
 /// Terms of a pair's log odds, beside its fit to the path: a constant, the weight of the log of the score, the costs
 /// of having been missed, of each second of that and of not being established, and the weight of appearance.
-const PAIRING: f32 = 0.3;
-const SCORE_WEIGHT: f32 = 3.8;
-const MISSED: f32 = 0.73;
-const STALENESS: f32 = 0.5;
+const PAIRING: f32 = 0.1;
+const SCORE_WEIGHT: f32 = 5.5;
+const MISSED: f32 = 0.6;
+const STALENESS: f32 = 0.65;
 const UNPROVEN: f32 = 0.79;
-const LOOK_WEIGHT: f32 = 2.5;
+const LOOK_WEIGHT: f32 = 2.2;
 /// A box this far inside a tracked person is a part of them.
 const PART_SHARE: f32 = 0.94;
-const LOST_SECONDS: f32 = 2.7;
+const LOST_SECONDS: f32 = 2.3;
 /// The odds that a track changes person: between any two crops, and at a step in full overlap with another.
 const LEAST_RISK: f32 = 0.01;
 const CONTACT_RISK: f32 = 0.3;

@@ -24,7 +24,7 @@ const CHECKING_PAUSE: f32 = 0.045;
 /// Smaller risks are not added up, or somebody standing alone would in time be in doubt.
 const NO_RISK: f32 = 0.005;
 /// The sum of scores at which a track is more than a flicker.
-const ESTABLISHING_SUPPORT: f32 = 1.2;
+const ESTABLISHING_SUPPORT: f32 = 0.75;
 /// Posters, mannequins and chairs score as people too, so a person is what has moved this many of its heights.
 const LEAST_MOVEMENT: f32 = 0.15;
 /// Two tracks can have changed places only if they came within this many heights of each other.

@@ -21,6 +21,7 @@ pub const FEATURES: usize = STRIPES * STRIPE_WIDTH;
 pub fn compact(weights: &Weights) -> Result<Graph> {
     let (mut graph, slim) = (Graph::for_rgb(), resnet::is_slim(weights));
     let x = resnet::stem(&mut graph, slim);
+    // Pruning puts it in, and refits the layers after it.
     let x = if slim { graph.instance_norm(x) } else { x };
     let stem = resnet::halving_layer(&mut graph, "layer2", x, 128);
     let scales = multi_scale_a(&mut graph, stem, 32, 32);
