@@ -81,7 +81,7 @@ fn bytes_agree_with_floats_on_every_network() {
             .map(|runtime| Model::new(graph.clone(), &weights, &runtime).unwrap().run(pixels.clone(), size).unwrap());
         assert_eq!((bytes.len(), floats.len()), (2 * graph.output(size).values(), bytes.len()));
         let similarity = Descriptor::new(&bytes).similarity(&Descriptor::new(&floats));
-        assert!(similarity > 0.998, "{similarity} at {size:?}");
+        assert!(similarity > 0.998, "{similarity} at {size:?}, with {} nodes", graph.nodes.len());
     }
 }
 

@@ -7,7 +7,7 @@ const LEAST_PIXELS: f32 = 32.0;
 /// Height over width. Squatter boxes at the frame's top or bottom are half a person, and thinner ones at its sides.
 const WHOLE_SQUATTEST: f32 = 1.6;
 const WHOLE_THINNEST: f32 = 4.4;
-const MOST_COVERED: f32 = 0.8;
+const MOST_COVERED: f32 = 0.6;
 /// Somebody behind hides nothing, but still shows in the crop.
 const BEHIND_COUNTS: f32 = 0.25;
 const LEAST_NEIGHBOUR_SCORE: f32 = 0.3;

@@ -9,7 +9,7 @@ use super::trail::{Trace, Trail};
 use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
 /// Weak detections may continue a track whose path they fit well, but start none.
-const WEAK_SCORE: f32 = 0.29;
+const WEAK_SCORE: f32 = 0.25;
 const STARTING_SCORE: f32 = 0.35;
 /// The score of a box as exact as the motion model expects.
 const USUAL_SCORE: f32 = 0.58;

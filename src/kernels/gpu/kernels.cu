@@ -73,7 +73,8 @@ PART void sample_part(const Arguments &a, unsigned thread) {
         int rows = job.bottom - job.top, columns = job.right - job.left;
         float down = (at.y - job.top + 0.5f) / rows, across = (at.x - job.left + 0.5f) / columns, seen[3];
         for (int c = 0; c < 3; c++) {
-            seen[c] = resampled((const unsigned char *)a.in, job.channels[c], down, across, rows, columns);
+            // Rounded before the colours are mixed, as on the CPU.
+            seen[c] = byte_of(resampled((const unsigned char *)a.in, job.channels[c], down, across, rows, columns));
         }
         for (int c = 0; c < 3; c++) {
             const float *mix = job.colours[c];

@@ -44,18 +44,21 @@ fn run_load(run: &[f32; RUN_BYTES]) -> f32 {
         .max(negative[2] + negative[3])
 }
 
-/// Rounds one filter with the finest step at which no run overflows, and returns that step.
-fn quantise(weights: &[f32], bytes: &mut [i8]) -> f32 {
+/// Rounds one filter with the finest step at which no run overflows, and returns that step. Each weight's
+/// error is carried to the one `period` runs on, whose input should be alike, so that the errors cancel.
+fn quantise(weights: &[f32], period: usize, bytes: &mut [i8]) -> f32 {
     let runs = weights.as_chunks::<RUN_BYTES>().0;
     let mut step = (runs.iter().map(run_load).fold(0.0, f32::max) / (RUN_LIMIT - 1.0)).max(1e-20);
     // Rounding may push a run over the limit.
     loop {
-        let inverse = step.recip();
-        let fits = runs.iter().zip(bytes.as_chunks_mut::<RUN_BYTES>().0).all(|(run, bytes)| {
-            let mut rounded = [0.0; RUN_BYTES];
+        let (inverse, mut carried) = (step.recip(), vec![[0.0; RUN_BYTES]; period]);
+        let fits = runs.iter().zip(bytes.as_chunks_mut::<RUN_BYTES>().0).enumerate().all(|(index, (run, bytes))| {
+            let (mut rounded, carried) = ([0.0; RUN_BYTES], &mut carried[index % period]);
             for at in 0..RUN_BYTES {
-                bytes[at] = (run[at] * inverse + 0.5f32.copysign(run[at])) as i8;
+                let wanted = run[at] * inverse + carried[at];
+                bytes[at] = (wanted + 0.5f32.copysign(wanted)) as i8;
                 rounded[at] = f32::from(bytes[at]);
+                carried[at] = wanted - rounded[at];
             }
             run_load(&rounded) <= RUN_LIMIT
         });
@@ -73,6 +76,13 @@ impl ByteConv {
         let (filters, pitch) = (parameters.len() / (depth + 2), channels.next_multiple_of(4));
         let line = (window.size[1] * pitch).next_multiple_of(RUN_BYTES);
         let length = window.size[0] * line;
+        let period = match (pitch.is_multiple_of(RUN_BYTES), window.taps()) {
+            // Another channel, which at least shares the mean that the ReLU gave it.
+            (true, 1) => 1,
+            // The same channel of the next pixel, or of the next row: padding must stay zero.
+            (true, _) => pitch / RUN_BYTES,
+            (false, _) => line / RUN_BYTES,
+        };
         let mut weights = vec![0.0; filters * length];
         for (row, values) in parameters.chunks(filters).take(depth).enumerate() {
             let (tap, channel) = (row / channels, row % channels);
@@ -84,7 +94,7 @@ impl ByteConv {
         let bytes = bytemuck::cast_slice_mut::<_, i8>(&mut words).chunks_mut(length);
         for (filter, (weights, bytes)) in weights.chunks(length).zip(bytes).enumerate() {
             let [gain, bias] = [depth, depth + 1].map(|row| parameters[row * filters + filter]);
-            let factor = quantise(weights, bytes) * input.step * gain;
+            let factor = quantise(weights, period, bytes) * input.step * gain;
             let total: i32 = bytes.iter().map(|&byte| i32::from(byte)).sum();
             factors.push(factor);
             offsets.push(bias - factor * total as f32 * f32::from(input.zero));
