@@ -30,6 +30,7 @@ mod testing;
 pub mod tls;
 pub mod track;
 pub mod train;
+pub mod usage;
 pub mod vision;
 #[cfg(feature = "cameras")]
 pub mod watch;

@@ -4,7 +4,7 @@ use super::meter::timed;
 use super::synthetic::view;
 use crate::domain::{Descriptor, Timestamp, TrackId};
 use crate::link::{Code, Entry, Index, LINKING_BREADTH};
-use crate::watch::resident_megabytes;
+use crate::usage::resident_megabytes;
 use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

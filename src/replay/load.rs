@@ -6,7 +6,7 @@ use super::synthetic::view;
 use super::tally::{Score, Tally};
 use crate::domain::{Appearance, Counters, Happening, PersonId, Presence, Sighting, Timestamp, TrackId, add_scaled};
 use crate::link::{Linker, Rules, Track, Verdict};
-use crate::watch::resident_megabytes;
+use crate::usage::resident_megabytes;
 use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

@@ -9,13 +9,11 @@ mod looks;
 mod report;
 mod search;
 mod thumbnails;
-mod usage;
 mod view;
 
 pub use clock::Clock;
 pub use report::{News, Report};
 pub use search::TYPICAL_LOOK;
-pub use usage::{cpu_seconds, resident_megabytes};
 pub use view::{Analysis, LATENCY_BOUNDS, Latency, View, Views};
 
 use crate::config::{Camera, Source};

@@ -3,8 +3,9 @@
 use crate::config::{Camera, Source};
 use crate::domain::{CameraId, DownReason, Rect};
 use crate::ingest::{self, ANALYSIS_INTERVAL, Patience, Session, Stop};
+use crate::usage::cpu_seconds;
 use crate::vision::{Detector, Embedder, Mask, Movement};
-use crate::watch::{Clock, News, Options, TYPICAL_LOOK, Watch, cpu_seconds};
+use crate::watch::{Clock, News, Options, TYPICAL_LOOK, Watch};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use std::fmt;
