@@ -24,6 +24,15 @@ fn shapes() -> impl Strategy<Value = ConvShape> {
     })
 }
 
+fn large_shapes() -> impl Strategy<Value = ConvShape> {
+    ([16..27usize, 16..27], [0..=2usize, 0..=2], 16..36usize, 1..40usize).prop_map(
+        |(size, padding, channels, filters)| {
+            let window = Window { padding, ..Window::same(3, 3) };
+            ConvShape { input: Extent::new(size[0], size[1], channels), window, filters }
+        },
+    )
+}
+
 fn tensor(values: &[f64], extent: Extent) -> Var {
     let shape = (values.len() / extent.values(), extent.height, extent.width, extent.channels);
     Var::from_vec(values.iter().map(|&value| value as f32).collect(), shape, &Device::Cpu).unwrap()
@@ -164,6 +173,28 @@ fn singles(values: &[f64]) -> Vec<f32> {
     values.iter().map(|&value| value as f32).collect()
 }
 
+fn check_byte_convolution(shape: ConvShape, relu: bool, has_residual: bool, seed: u64) {
+    let (mut noise, output) = (Noise::new(seed), shape.output());
+    let (input, image) = random_plane(&mut noise, shape.input, [2, 2]);
+    let (residual, added) = random_plane(&mut noise, output, [1, 0]);
+    let (parameters, added) =
+        (random_parameters(&mut noise, shape), if has_residual { added } else { vec![0.0; added.len()] });
+    let (expected, least) = (scalar_conv(shape, false, &image, &parameters, &added), if relu { 0.0 } else { -2.0 });
+    let scale = Scale::covering(least, 2.0);
+    let [low, high] = [0, 255].map(|byte| f64::from(scale.value(byte)));
+    let results = Isa::available().into_iter().map(|isa| {
+        let conv = ByteConv::new(isa, shape.window, shape.input.channels, &singles(&parameters), input.scale);
+        let (mut bytes, mut floats) = (empty_plane(scale, output, [0, 1]), vec![0.0; output.values()]);
+        conv.apply(&input, has_residual.then_some(&residual), Target::Bytes(&mut bytes));
+        conv.apply(&input, has_residual.then_some(&residual), Target::Floats(&mut floats));
+        (plane_values(&bytes), floats.into_iter().map(f64::from).collect::<Vec<_>>())
+    });
+    let results: Vec<_> = results.collect();
+    assert_close(&results[0].0, &expected.iter().map(|v| v.clamp(low, high)).collect::<Vec<_>>(), 0.04, "bytes");
+    assert_close(&results[0].1, &expected, 0.03, "floats");
+    assert!(results.iter().all(|result| *result == results[0]));
+}
+
 proptest! {
     #![proptest_config(seeded(48))]
 
@@ -260,24 +291,12 @@ proptest! {
 
     #[test]
     fn byte_convolution_is_close_and_the_same_everywhere(shape in shapes(), [relu, has_residual]: [bool; 2], seed: u64) {
-        let (mut noise, output) = (Noise::new(seed), shape.output());
-        let (input, image) = random_plane(&mut noise, shape.input, [2, 2]);
-        let (residual, added) = random_plane(&mut noise, output, [1, 0]);
-        let (parameters, added) = (random_parameters(&mut noise, shape), if has_residual { added } else { vec![0.0; added.len()] });
-        let (expected, least) = (scalar_conv(shape, false, &image, &parameters, &added), if relu { 0.0 } else { -2.0 });
-        let scale = Scale::covering(least, 2.0);
-        let [low, high] = [0, 255].map(|byte| f64::from(scale.value(byte)));
-        let results = Isa::available().into_iter().map(|isa| {
-            let conv = ByteConv::new(isa, shape.window, shape.input.channels, &singles(&parameters), input.scale);
-            let (mut bytes, mut floats) = (empty_plane(scale, output, [0, 1]), vec![0.0; output.values()]);
-            conv.apply(&input, has_residual.then_some(&residual), Target::Bytes(&mut bytes));
-            conv.apply(&input, has_residual.then_some(&residual), Target::Floats(&mut floats));
-            (plane_values(&bytes), floats.into_iter().map(f64::from).collect::<Vec<_>>())
-        });
-        let results: Vec<_> = results.collect();
-        assert_close(&results[0].0, &expected.iter().map(|v| v.clamp(low, high)).collect::<Vec<_>>(), 0.04, "bytes");
-        assert_close(&results[0].1, &expected, 0.03, "floats");
-        prop_assert!(results.iter().all(|result| *result == results[0]));
+        check_byte_convolution(shape, relu, has_residual, seed);
+    }
+
+    #[test]
+    fn so_it_is_on_images_large_enough_for_winograd(shape in large_shapes(), [relu, has_residual]: [bool; 2], seed: u64) {
+        check_byte_convolution(shape, relu, has_residual, seed);
     }
 
     #[test]
@@ -312,6 +331,27 @@ fn white_pixels_under_equal_weights_do_not_overflow_narrow_sums() {
             Target::Floats(&mut out),
         );
         assert!((out[0] / (weight * 255.0 * 576.0) - 1.0).abs() < 0.01, "{isa:?} gave {out:?}");
+    }
+}
+
+#[test]
+fn the_pixels_that_winograd_magnifies_most_do_not_overflow_its_sums() {
+    let (window, scale) = (Window::same(3, 3).unpadded(), Scale { step: 1.0, zero: 0 });
+    let shape = ConvShape { input: Extent::new(10, 18, 512), window, filters: 1 };
+    // Each tile has white where the input transform's first row and column add, and black where they subtract.
+    let shade = |(y, x): (usize, usize)| [if (y % 4 == 2) == (x % 4 == 2) { 255 } else { 0 }; 512];
+    let (bytes, mut input) =
+        (Vec::from_iter(shape.input.positions().flat_map(shade)), empty_plane(scale, shape.input, [0, 0]));
+    input.fill(&bytes);
+    let (parameters, mut out) =
+        ([vec![1.0; shape.depth() + 1], vec![0.0]].concat(), vec![0.0; shape.output().values()]);
+    let expected = scalar_conv(shape, false, &plane_values(&input), &parameters, &vec![0.0; out.len()]);
+    for isa in Isa::available() {
+        ByteConv::new(isa, window, 512, &singles(&parameters), scale).apply(&input, None, Target::Floats(&mut out));
+        assert!(
+            out.iter().zip(&expected).all(|(&found, expected)| (f64::from(found) / expected - 1.0).abs() < 0.01),
+            "{isa:?}"
+        );
     }
 }
 

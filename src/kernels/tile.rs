@@ -12,6 +12,7 @@ pub const BYTE_RUN: usize = 4;
 pub enum Word {
     Float,
     Bf16Pair,
+    Shorts,
     Bytes,
 }
 
@@ -61,7 +62,7 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub const fn in_tile<S: Simd>(word: Word) -> usize {
-        if matches!(word, Word::Bytes) { S::BYTE_ROWS } else { S::FLOAT_ROWS }
+        if matches!(word, Word::Shorts | Word::Bytes) { S::INTEGER_ROWS } else { S::FLOAT_ROWS }
     }
 
     /// Multiplies the tile of rows from `first` by `panel`, which is `[depth][2 vectors]`. The last row stands in
@@ -95,6 +96,7 @@ impl<'a> Rows<'a> {
                             *sum = match word {
                                 Word::Float => simd.mul_add(value, weights, *sum),
                                 Word::Bf16Pair => simd.dot_bf16(value, weights, *sum),
+                                Word::Shorts => simd.dot_shorts(value, weights, *sum),
                                 Word::Bytes => simd.dot_bytes(value, weights, *sum),
                             };
                         }

@@ -8,7 +8,7 @@ use super::tile::{Rows, Walk, Word, pack_panels};
 
 /// `to` rows of `from` coefficients.
 #[derive(Clone, Copy)]
-struct Matrix {
+pub(super) struct Matrix {
     from: usize,
     to: usize,
     rows: [[f32; 6]; 6],
@@ -27,7 +27,7 @@ impl Matrix {
     }
 
     #[inline(always)]
-    fn apply<S: Simd>(&self, simd: S, values: [S::V; 6]) -> [S::V; 6] {
+    pub fn apply<S: Simd>(&self, simd: S, values: [S::V; 6]) -> [S::V; 6] {
         let mut out = values;
         for row in 0..self.to {
             let mut sum = None;
@@ -45,7 +45,7 @@ impl Matrix {
     }
 }
 
-const INPUT: [[f32; 6]; 6] = [
+pub(super) const INPUT: [[f32; 6]; 6] = [
     [4.0, 0.0, -5.0, 0.0, 1.0, 0.0],
     [0.0, -4.0, -4.0, 1.0, 1.0, 0.0],
     [0.0, 4.0, -4.0, -1.0, 1.0, 0.0],
@@ -53,7 +53,7 @@ const INPUT: [[f32; 6]; 6] = [
     [0.0, 2.0, -1.0, -2.0, 1.0, 0.0],
     [0.0, 4.0, 0.0, -5.0, 0.0, 1.0],
 ];
-const FILTER: [[f32; 3]; 6] = [
+pub(super) const FILTER: [[f32; 3]; 6] = [
     [1.0 / 4.0, 0.0, 0.0],
     [-1.0 / 6.0, -1.0 / 6.0, -1.0 / 6.0],
     [-1.0 / 6.0, 1.0 / 6.0, -1.0 / 6.0],
@@ -71,9 +71,9 @@ const OUTPUT: [[f32; 6]; 4] = [
 const FROM_INPUT: usize = 0;
 const FROM_FILTER: usize = 1;
 const FROM_GRADIENT: usize = 2;
-const TO_OUTPUT: usize = 3;
+pub(super) const TO_OUTPUT: usize = 3;
 const TO_FILTER: usize = 4;
-const MATRICES: [Matrix; 5] = [
+pub(super) const MATRICES: [Matrix; 5] = [
     Matrix::new(INPUT, false),
     Matrix::new(FILTER, false),
     Matrix::new(OUTPUT, true),

@@ -1,183 +1,51 @@
-//! Convolution of bytes, with the folded batch norm, residual and ReLU applied as each tile is stored.
+//! Convolution of bytes, by whichever method suits the size of the image.
 
-use super::blend::store_some;
+use super::direct::Direct;
+use super::finish::Target;
 use super::plane::{Plane, Scale};
+use super::winograd::{self, Winograd};
 use crate::kernels::Window;
-use crate::kernels::simd::{Isa, Kernel, Simd};
-use crate::kernels::tile::{BYTE_RUN, ROW_BLOCK, Rows, Walk, Word, pack_panels};
+use crate::kernels::simd::Isa;
+use std::sync::OnceLock;
 
-const RUN_BYTES: usize = 4 * BYTE_RUN;
+/// A convolution in floats, and the scale of the bytes that it is given.
+pub(super) struct Layer {
+    pub isa: Isa,
+    pub window: Window,
+    pub channels: usize,
+    pub filters: usize,
+    /// `[tap][channel][filter]`, with each filter's gain folded in.
+    pub weights: Vec<f32>,
+    pub biases: Vec<f32>,
+    pub input: Scale,
+}
 
-/// The most that the weights of one sign in a 16-bit sum may add up to: 128 times 255 still fits.
-const RUN_LIMIT: f32 = 128.0;
-
+/// Most layers only ever need one method, so each rounds the weights when it is first used.
 pub struct ByteConv {
-    isa: Isa,
-    window: Window,
-    filters: usize,
-    /// Words in one row of the window, padded to whole runs.
-    steps: usize,
-    panels: Vec<u32>,
-    /// From integer sums to real values.
-    factors: Vec<f32>,
-    offsets: Vec<f32>,
-}
-
-/// Where results go. A plane whose zero is byte 0 clips negatives, which is the ReLU.
-pub enum Target<'a> {
-    Bytes(&'a mut Plane),
-    Floats(&'a mut [f32]),
-}
-
-/// The larger of the positive and negative totals, over the two 16-bit sums that a run of weights feeds.
-fn run_load(run: &[f32; RUN_BYTES]) -> f32 {
-    let (mut positive, mut negative) = ([0f32; 4], [0f32; 4]);
-    for word in run.as_chunks::<4>().0 {
-        for byte in 0..4 {
-            positive[byte] += word[byte].max(0.0);
-            negative[byte] -= word[byte].min(0.0);
-        }
-    }
-    (positive[0] + positive[1])
-        .max(positive[2] + positive[3])
-        .max(negative[0] + negative[1])
-        .max(negative[2] + negative[3])
-}
-
-/// Rounds one filter with the finest step at which no run overflows, and returns that step. Each weight's
-/// error is carried to the one `period` runs on, whose input should be alike, so that the errors cancel.
-fn quantise(weights: &[f32], period: usize, bytes: &mut [i8]) -> f32 {
-    let runs = weights.as_chunks::<RUN_BYTES>().0;
-    let mut step = (runs.iter().map(run_load).fold(0.0, f32::max) / (RUN_LIMIT - 1.0)).max(1e-20);
-    // Rounding may push a run over the limit.
-    loop {
-        let (inverse, mut carried) = (step.recip(), vec![[0.0; RUN_BYTES]; period]);
-        let fits = runs.iter().zip(bytes.as_chunks_mut::<RUN_BYTES>().0).enumerate().all(|(index, (run, bytes))| {
-            let (mut rounded, carried) = ([0.0; RUN_BYTES], &mut carried[index % period]);
-            for at in 0..RUN_BYTES {
-                let wanted = run[at] * inverse + carried[at];
-                bytes[at] = (wanted + 0.5f32.copysign(wanted)) as i8;
-                rounded[at] = f32::from(bytes[at]);
-                carried[at] = wanted - rounded[at];
-            }
-            run_load(&rounded) <= RUN_LIMIT
-        });
-        if fits {
-            return step;
-        }
-        step *= 1.01;
-    }
+    layer: Layer,
+    direct: OnceLock<Direct>,
+    winograd: OnceLock<Winograd>,
 }
 
 impl ByteConv {
     /// `parameters` is `[taps * channels + 2][filter]`, as in training but with the batch norm folded in.
     pub fn new(isa: Isa, window: Window, channels: usize, parameters: &[f32], input: Scale) -> Self {
-        let depth = window.taps() * channels;
-        let (filters, pitch) = (parameters.len() / (depth + 2), channels.next_multiple_of(4));
-        let line = (window.size[1] * pitch).next_multiple_of(RUN_BYTES);
-        let length = window.size[0] * line;
-        let period = match (pitch.is_multiple_of(RUN_BYTES), window.taps()) {
-            // Another channel, which at least shares the mean that the ReLU gave it.
-            (true, 1) => 1,
-            // The same channel of the next pixel, or of the next row: padding must stay zero.
-            (true, _) => pitch / RUN_BYTES,
-            (false, _) => line / RUN_BYTES,
-        };
-        let mut weights = vec![0.0; filters * length];
-        for (row, values) in parameters.chunks(filters).take(depth).enumerate() {
-            let (tap, channel) = (row / channels, row % channels);
-            let at = tap / window.size[1] * line + tap % window.size[1] * pitch + channel;
-            values.iter().enumerate().for_each(|(filter, &value)| weights[filter * length + at] = value);
-        }
-        let mut words = vec![0u32; filters * length / 4];
-        let (mut factors, mut offsets) = (Vec::new(), Vec::new());
-        let bytes = bytemuck::cast_slice_mut::<_, i8>(&mut words).chunks_mut(length);
-        for (filter, (weights, bytes)) in weights.chunks(length).zip(bytes).enumerate() {
-            let [gain, bias] = [depth, depth + 1].map(|row| parameters[row * filters + filter]);
-            let factor = quantise(weights, period, bytes) * input.step * gain;
-            let total: i32 = bytes.iter().map(|&byte| i32::from(byte)).sum();
-            factors.push(factor);
-            offsets.push(bias - factor * total as f32 * f32::from(input.zero));
-        }
-        let panels =
-            pack_panels(isa.panel_width(), length / 4, filters, |step, filter| words[filter * length / 4 + step]);
-        Self { isa, window, filters, steps: line / 4, panels, factors, offsets }
+        let filters = parameters.len() / (window.taps() * channels + 2);
+        let (weights, affine) = parameters.split_at(parameters.len() - 2 * filters);
+        let (mut weights, (gains, biases)) = (weights.to_vec(), affine.split_at(filters));
+        weights
+            .chunks_mut(filters)
+            .for_each(|row| row.iter_mut().zip(gains).for_each(|(weight, gain)| *weight *= gain));
+        let layer = Layer { isa, window, channels, filters, weights, biases: biases.to_vec(), input };
+        Self { layer, direct: OnceLock::new(), winograd: OnceLock::new() }
     }
 
     pub fn apply(&self, input: &Plane, residual: Option<&Plane>, target: Target) {
-        self.isa.run(Apply { conv: self, input, residual, target });
-    }
-}
-
-struct Apply<'a> {
-    conv: &'a ByteConv,
-    input: &'a Plane,
-    residual: Option<&'a Plane>,
-    target: Target<'a>,
-}
-
-/// The tallest window.
-const MAX_SEGMENTS: usize = 16;
-
-impl Kernel for Apply<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        let Self { conv, input, residual, mut target } = self;
-        let (window, filters, height) = (conv.window, conv.filters, Rows::in_tile::<S>(Word::Bytes));
-        let output = window.output(input.extent()).with_channels(filters);
-        let segments: [usize; MAX_SEGMENTS] = std::array::from_fn(|y| (input.at(y, 0) - input.at(0, 0)) / 4);
-        let walk = Walk { segments: &segments[..window.size[0]], steps: conv.steps, stride: 1 };
-
-        let scale = if let Target::Bytes(plane) = &target { plane.scale } else { Scale { step: 1.0, zero: 0 } };
-        let residual_factor = residual.map_or(0.0, |plane| plane.scale.step / scale.step);
-        let zero = f32::from(scale.zero) - residual.map_or(0.0, |plane| f32::from(plane.scale.zero)) * residual_factor;
-        let (per_step, zero, residual_factor) =
-            (simd.splat(scale.step.recip()), simd.splat(zero), simd.splat(residual_factor));
-
-        let [mut starts, mut residuals, mut targets] = [[0; ROW_BLOCK]; 3];
-        for block in (0..output.pixels()).step_by(ROW_BLOCK) {
-            let count = ROW_BLOCK.min(output.pixels() - block);
-            let (mut y, mut x) = (block / output.width, block % output.width);
-            for row in 0..count {
-                starts[row] = input.at_padded(y * window.stride[0], x * window.stride[1], window.padding) / 4;
-                residuals[row] = residual.map_or(0, |plane| plane.at(y, x));
-                targets[row] = if let Target::Bytes(plane) = &target { plane.at(y, x) } else { output.at(y, x) };
-                (y, x) = if x + 1 < output.width { (y, x + 1) } else { (y + 1, 0) };
-            }
-            let rows = Rows::new(input.words(), &starts[..count], walk);
-            for column in (0..filters).step_by(2 * S::LANES) {
-                let panel = &conv.panels[column * walk.depth()..];
-                let halves = (filters - column).div_ceil(S::LANES).min(2);
-                let (mut factors, mut offsets) = ([zero; 2], [zero; 2]);
-                for half in 0..halves {
-                    factors[half] = simd.mul(simd.load(&conv.factors[column + half * S::LANES..]), per_step);
-                    offsets[half] =
-                        simd.add(simd.mul(simd.load(&conv.offsets[column + half * S::LANES..]), per_step), zero);
-                }
-                for first in (0..count).step_by(height) {
-                    let sums = rows.tile(simd, Word::Bytes, first, panel);
-                    for row in first..count.min(first + height) {
-                        let sums = sums[row - first];
-                        for half in 0..halves {
-                            let filter = column + half * S::LANES;
-                            // Not fused: instruction sets without a fused multiply-add must round alike.
-                            let mut value =
-                                simd.add(simd.mul(simd.int_to_float(sums[half]), factors[half]), offsets[half]);
-                            if let Some(plane) = residual {
-                                let bytes = simd.load_bytes(&plane.bytes()[residuals[row] + filter..]);
-                                value = simd.add(value, simd.mul(bytes, residual_factor));
-                            }
-                            let span = targets[row] + filter..targets[row] + filters;
-                            match &mut target {
-                                Target::Bytes(plane) => store_some(simd, value, &mut plane.bytes_mut()[span]),
-                                Target::Floats(floats) => simd.store(value, &mut floats[span]),
-                            }
-                        }
-                    }
-                }
-            }
+        let layer = &self.layer;
+        if winograd::pays(layer.window, input.extent()) {
+            self.winograd.get_or_init(|| Winograd::new(layer)).apply(layer, input, residual, target);
+        } else {
+            self.direct.get_or_init(|| Direct::new(layer)).apply(layer, input, residual, target);
         }
     }
 }

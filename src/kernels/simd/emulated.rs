@@ -16,7 +16,7 @@ impl Simd for Emulated {
     type V = Words;
     const LANES: usize = 16;
     const FLOAT_ROWS: usize = 8;
-    const BYTE_ROWS: usize = 8;
+    const INTEGER_ROWS: usize = 8;
     const HAS_BF16: bool = true;
     const NARROW_SUMS: bool = false;
 
@@ -49,6 +49,12 @@ impl Simd for Emulated {
             let pairs = a[i].to_le_bytes().into_iter().zip(b[i].to_le_bytes());
             sum[i].wrapping_add_signed(pairs.map(|(a, b)| i32::from(a) * i32::from(b as i8)).sum())
         })
+    }
+
+    #[inline(never)]
+    fn dot_shorts(self, a: Words, b: Words, sum: Words) -> Words {
+        let product = |a: u32, b: u32| i32::from(a as i16) * i32::from(b as i16);
+        from_fn(|i| sum[i].wrapping_add_signed(product(a[i], b[i]) + product(a[i] >> 16, b[i] >> 16)))
     }
 
     fn int_to_float(self, ints: Words) -> Words {

@@ -13,13 +13,13 @@ pub const MAX_LANES: usize = 16;
 
 /// An instruction set. Holding a value proves that this CPU has it.
 ///
-/// A lane is 32 bits: one float, one integer, two bf16s or four bytes, as each operation says.
+/// A lane is 32 bits: one float, one integer, two bf16s, two shorts or four bytes, as each operation says.
 pub trait Simd: Copy {
     type V: Copy;
     const LANES: usize;
     /// Rows of a tile that keep the multipliers busy without spilling registers.
     const FLOAT_ROWS: usize;
-    const BYTE_ROWS: usize;
+    const INTEGER_ROWS: usize;
     const HAS_BF16: bool = false;
     /// Whether `dot_bytes` sums into pairs of i16, which `widen` must empty before they overflow.
     const NARROW_SUMS: bool;
@@ -30,6 +30,8 @@ pub trait Simd: Copy {
     fn mul_add(self, a: Self::V, b: Self::V, sum: Self::V) -> Self::V;
     /// Adds the products of the unsigned bytes of `a` and the signed bytes of `b`.
     fn dot_bytes(self, a: Self::V, b: Self::V, sum: Self::V) -> Self::V;
+    /// Adds the products of the signed 16-bit halves of `a` and `b`.
+    fn dot_shorts(self, a: Self::V, b: Self::V, sum: Self::V) -> Self::V;
     fn int_to_float(self, ints: Self::V) -> Self::V;
     /// The first `LANES` bytes as floats.
     fn load_bytes(self, bytes: &[u8]) -> Self::V;
@@ -40,8 +42,9 @@ pub trait Simd: Copy {
         unreachable!("only called when HAS_BF16")
     }
 
-    fn widen(self, _pairs: Self::V, _sum: Self::V) -> Self::V {
-        unreachable!("only called when NARROW_SUMS")
+    #[inline(always)]
+    fn widen(self, pairs: Self::V, sum: Self::V) -> Self::V {
+        self.dot_shorts(pairs, self.splat_word(0x0001_0001), sum)
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ impl Simd for Portable {
     type V = f32x4;
     const LANES: usize = 4;
     const FLOAT_ROWS: usize = 6;
-    const BYTE_ROWS: usize = 4;
+    const INTEGER_ROWS: usize = 4;
     const NARROW_SUMS: bool = true;
 
     #[inline(always)]
@@ -42,8 +42,8 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn widen(self, pairs: f32x4, sum: f32x4) -> f32x4 {
-        cast(cast::<_, i32x4>(sum) + cast::<_, i16x8>(pairs).dot(i16x8::splat(1)))
+    fn dot_shorts(self, a: f32x4, b: f32x4, sum: f32x4) -> f32x4 {
+        cast(cast::<_, i32x4>(sum) + cast::<_, i16x8>(a).dot(cast(b)))
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ impl Simd for Avx2 {
     type V = __m256;
     const LANES: usize = 8;
     const FLOAT_ROWS: usize = 6;
-    const BYTE_ROWS: usize = 4;
+    const INTEGER_ROWS: usize = 4;
     const NARROW_SUMS: bool = true;
 
     #[inline(always)]
@@ -60,9 +60,9 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn widen(self, pairs: __m256, sum: __m256) -> __m256 {
+    fn dot_shorts(self, a: __m256, b: __m256, sum: __m256) -> __m256 {
         unsafe {
-            let ints = _mm256_madd_epi16(_mm256_castps_si256(pairs), _mm256_set1_epi16(1));
+            let ints = _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b));
             _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sum), ints))
         }
     }
@@ -125,7 +125,7 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     type V = __m512;
     const LANES: usize = 16;
     const FLOAT_ROWS: usize = 8;
-    const BYTE_ROWS: usize = 8;
+    const INTEGER_ROWS: usize = 8;
     const HAS_BF16: bool = BF16;
     const NARROW_SUMS: bool = false;
 
@@ -163,6 +163,14 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
         unsafe {
             let (unsigned, signed) = (_mm512_castps_si512(a), _mm512_castps_si512(b));
             _mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sum), unsigned, signed))
+        }
+    }
+
+    #[inline(always)]
+    fn dot_shorts(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
+        unsafe {
+            let (a, b) = (_mm512_castps_si512(a), _mm512_castps_si512(b));
+            _mm512_castsi512_ps(_mm512_dpwssd_epi32(_mm512_castps_si512(sum), a, b))
         }
     }
 
