@@ -63,7 +63,7 @@ enum Network {
     Mudeep {
         #[command(flatten)]
         run: Run,
-        /// The width of the feature. The paper's needs about 10 GB of memory
+        /// The width of the feature. The paper's needs about 8 GB of memory
         #[arg(long, default_value_t = FEATURES as u16, value_parser = value_parser!(u16).range(2..=FEATURES as i64))]
         features: u16,
     },

@@ -1,9 +1,12 @@
 //! The arithmetic of normalisation, which works on each channel apart.
 
+use super::product::fill_chunks;
 use super::simd::Isa;
+use rayon::prelude::*;
+use std::ops::{Deref, Range};
 
 /// Pixels that are taken at a time.
-pub const CHUNK: usize = 256;
+const CHUNK: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Channels {
@@ -33,23 +36,51 @@ fn combine_pixel(out: &mut [f32], [a, b, scale, other, shift]: [&[f32]; 5], floo
 impl Channels {
     /// For each channel, the means of `a` and of `a * b`.
     pub fn moments(self, a: &[f32], b: &[f32]) -> (Vec<f32>, Vec<f32>) {
-        let (count, share) = (self.count, self.count as f32 / a.len() as f32);
-        let (mut total, mut part) = (vec![0.0; 2 * count], vec![0.0; 2 * count]);
-        // Summing in two levels keeps f32 accurate over a million pixels.
-        for (a, b) in a.chunks(CHUNK * count).zip(b.chunks(CHUNK * count)) {
-            let (plain, products) = part.split_at_mut(count);
-            self.isa.vectorise(
-                #[inline(always)]
-                || {
-                    for (pixel, a) in a.chunks(count).enumerate() {
-                        add_moments(a, &b[pixel * count..], plain, products);
-                    }
-                },
-            );
-            total.iter_mut().zip(&mut part).for_each(|(total, part)| *total += std::mem::take(part) * share);
+        let (mut plain, mut products) = (vec![0.0; self.count], vec![0.0; self.count]);
+        self.isa.vectorise(
+            #[inline(always)]
+            || {
+                for (pixel, a) in a.chunks(self.count).enumerate() {
+                    add_moments(a, &b[pixel * self.count..], &mut plain, &mut products);
+                }
+            },
+        );
+        plain.iter_mut().chain(&mut products).for_each(|total| *total *= self.count as f32 / a.len() as f32);
+        (plain, products)
+    }
+
+    /// `moments` of a batch, in parallel. `a` gives any span of its values, and so need never be whole in memory.
+    pub fn batch_moments<A: Deref<Target = [f32]>>(
+        self,
+        a: impl Fn(Range<usize>) -> A + Sync,
+        b: &[f32],
+    ) -> (Vec<f32>, Vec<f32>) {
+        let size = CHUNK * self.count;
+        let part = |(index, b): (usize, &[f32])| (b.len(), self.moments(&a(index * size..index * size + b.len()), b));
+        let (mut plain, mut products) = (vec![0.0; self.count], vec![0.0; self.count]);
+        // Summing in two levels keeps f32 accurate over a million pixels, and a fixed order makes runs repeat exactly.
+        for (length, part) in b.par_chunks(size).enumerate().map(part).collect::<Vec<_>>() {
+            for (totals, means) in [(&mut plain, part.0), (&mut products, part.1)] {
+                totals
+                    .iter_mut()
+                    .zip(means)
+                    .for_each(|(total, mean)| *total += mean * (length as f32 / b.len() as f32));
+            }
         }
-        let second = total.split_off(count);
-        (total, second)
+        (plain, products)
+    }
+
+    /// `combine` of a batch, with `a` as in `batch_moments`.
+    pub fn batch_combine<A: Deref<Target = [f32]>>(
+        self,
+        a: impl Fn(Range<usize>) -> A + Sync,
+        b: &[f32],
+        factors: [&[f32]; 3],
+        floor: f32,
+    ) -> Vec<f32> {
+        fill_chunks(b.len(), CHUNK * self.count, |span, out| {
+            self.combine(&a(span.clone()), &b[span], factors, floor, out)
+        })
     }
 
     /// `max(a * scale + b * other_scale + shift, floor)`, with factors for each channel.

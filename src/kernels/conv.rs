@@ -1,12 +1,11 @@
 //! A trainable layer: convolution, normalisation, residual and ReLU, forwards and backwards.
 
-use super::channels::{CHUNK, Channels};
+use super::channels::Channels;
 use super::direct::Direct;
 use super::geometry::ConvShape;
-use super::product::sum_shares;
 use super::simd::Isa;
 use super::winograd::Winograd;
-use rayon::prelude::*;
+use std::ops::Range;
 
 pub const NORM_EPSILON: f32 = 1e-5;
 
@@ -30,7 +29,6 @@ pub struct Saved {
 pub struct Gradients {
     pub input: Option<Vec<f32>>,
     pub parameters: Vec<f32>,
-    pub residual: Vec<f32>,
 }
 
 #[inline(always)]
@@ -52,24 +50,6 @@ impl FusedConv {
         Channels { isa: self.isa, count: self.shape.filters }
     }
 
-    /// `Channels::moments`, with the pixels shared between threads.
-    fn moments(self, a: &[f32], b: &[f32]) -> (Vec<f32>, Vec<f32>) {
-        let mut first = sum_shares([a, b], [self.shape.filters; 2], |share, b| {
-            let (plain, products) = self.filters().moments(share, b);
-            plain.iter().chain(&products).map(|mean| mean * (share.len() as f32 / a.len() as f32)).collect()
-        });
-        let second = first.split_off(self.shape.filters);
-        (first, second)
-    }
-
-    /// `Channels::combine`, with the pixels shared between threads.
-    fn combine(self, a: &[f32], b: &[f32], factors: [&[f32]; 3], floor: f32) -> Vec<f32> {
-        let (size, mut out) = (CHUNK * self.shape.filters, vec![0.0; a.len()]);
-        let chunks = out.par_chunks_mut(size).zip(a.par_chunks(size).zip(b.par_chunks(size)));
-        chunks.for_each(|(out, (a, b))| self.filters().combine(a, b, factors, floor, out));
-        out
-    }
-
     fn floor(self) -> f32 {
         if self.relu { 0.0 } else { f32::NEG_INFINITY }
     }
@@ -81,7 +61,7 @@ impl FusedConv {
             None => Direct::new(self.isa, self.shape).forward(images, weights),
         };
         let (mean, variance) = if self.batch_norm {
-            let (mean, squares) = self.moments(&sums, &sums);
+            let (mean, squares) = self.filters().batch_moments(|span| &sums[span], &sums);
             let variance = squares.iter().zip(&mean).map(|(square, mean)| (square - mean * mean).max(0.0)).collect();
             (mean, variance)
         } else {
@@ -89,9 +69,19 @@ impl FusedConv {
         };
         let scale: Vec<_> = (0..filters).map(|f| gain[f] / (variance[f] + NORM_EPSILON).sqrt()).collect();
         let shift: Vec<_> = (0..filters).map(|f| bias[f] - mean[f] * scale[f]).collect();
-        let presence = vec![f32::from(residual.is_some()); filters];
-        let out = self.combine(&sums, residual.unwrap_or(&sums), [&scale, &presence, &shift], self.floor());
+        let (added, presence) = (residual.unwrap_or(&sums), vec![f32::from(residual.is_some()); filters]);
+        let out = self.filters().batch_combine(|span| &sums[span], added, [&scale, &presence, &shift], self.floor());
         (out, Saved { sums, mean, variance })
+    }
+
+    /// The gradient at the ReLU's input, and so at the residual, from that at its output.
+    pub fn before_relu(self, out: &[f32], slope: &[f32]) -> Vec<f32> {
+        let mut passed = slope.to_vec();
+        self.isa.vectorise(
+            #[inline(always)]
+            || stop_at_floor(&mut passed, out, self.floor()),
+        );
+        passed
     }
 
     /// `slope` is the loss's gradient at `out`, which `forward` returned with `saved`.
@@ -104,14 +94,10 @@ impl FusedConv {
         slope: &[f32],
         to_input: bool,
     ) -> Gradients {
-        let ([weights, gain, _], filters, floor) = (self.split(parameters), self.shape.filters, self.floor());
-        let mut passed = slope.to_vec();
-        self.isa.vectorise(
-            #[inline(always)]
-            || stop_at_floor(&mut passed, out, floor),
-        );
-        let (mean_slope, mean_product) = self.moments(&passed, &saved.sums);
-        let count = (passed.len() / filters) as f32;
+        let ([weights, gain, _], filters) = (self.split(parameters), self.shape.filters);
+        let passed = |span: Range<usize>| self.before_relu(&out[span.clone()], &slope[span]);
+        let (mean_slope, mean_product) = self.filters().batch_moments(passed, &saved.sums);
+        let count = (slope.len() / filters) as f32;
 
         let [mut scale, mut from_sums, mut shift, mut gain_slope] = [(); 4].map(|()| vec![0.0; filters]);
         for f in 0..filters {
@@ -124,7 +110,7 @@ impl FusedConv {
                 shift[f] = -scale[f] * mean_slope[f] - from_sums[f] * saved.mean[f];
             }
         }
-        let slope = self.combine(&passed, &saved.sums, [&scale, &from_sums, &shift], f32::NEG_INFINITY);
+        let slope = self.filters().batch_combine(passed, &saved.sums, [&scale, &from_sums, &shift], f32::NEG_INFINITY);
 
         let direct = Direct::new(self.isa, self.shape);
         let (input, mut parameters) = match Winograd::new(self.isa, self.shape) {
@@ -134,6 +120,6 @@ impl FusedConv {
             None => (to_input.then(|| direct.input_gradient(&slope, weights)), direct.weight_gradient(images, &slope)),
         };
         parameters.extend(gain_slope.into_iter().chain(mean_slope.iter().map(|mean| mean * count)));
-        Gradients { input, parameters, residual: passed }
+        Gradients { input, parameters }
     }
 }

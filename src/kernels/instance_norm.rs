@@ -3,9 +3,8 @@
 
 use super::channels::Channels;
 use super::geometry::Extent;
-use super::product::map_shares;
+use super::product::fill_chunks;
 use super::simd::Isa;
-use rayon::prelude::*;
 
 /// Added to each variance, so that a silent channel's rounding noise is not stretched into a signal.
 pub const LEAST_VARIANCE: f32 = 0.01;
@@ -33,25 +32,22 @@ impl InstanceNorm {
     }
 
     pub fn forward(self, images: &[f32]) -> Vec<f32> {
-        let (size, zeros) = (self.image.values(), vec![0.0; self.image.channels]);
-        map_shares(images, [size; 2], |images, out| {
-            for (image, out) in images.chunks(size).zip(out.chunks_mut(size)) {
-                let (gains, shifts) = self.factors(image);
-                self.channels().combine(image, image, [&gains, &zeros, &shifts], f32::NEG_INFINITY, out);
-            }
+        let zeros = vec![0.0; self.image.channels];
+        fill_chunks(images.len(), self.image.values(), |span, out| {
+            let image = &images[span];
+            let (gains, shifts) = self.factors(image);
+            self.channels().combine(image, image, [&gains, &zeros, &shifts], f32::NEG_INFINITY, out);
         })
     }
 
     /// `slopes` is the loss's gradient at `outputs`, which `forward` made of `images`.
     pub fn backward(self, images: &[f32], outputs: &[f32], slopes: &[f32]) -> Vec<f32> {
-        let (size, mut gradient) = (self.image.values(), vec![0.0; images.len()]);
-        gradient.par_chunks_mut(size).enumerate().for_each(|(index, gradient)| {
-            let [image, out, slope] = [images, outputs, slopes].map(|batch| &batch[index * size..][..size]);
+        fill_chunks(images.len(), self.image.values(), |span, gradient| {
+            let [image, out, slope] = [images, outputs, slopes].map(|batch| &batch[span.clone()]);
             let ((gains, _), (plain, along_output)) = (self.factors(image), self.channels().moments(slope, out));
             let opposed = |means: Vec<f32>| means.iter().zip(&gains).map(|(mean, gain)| -mean * gain).collect();
             let [from_output, shifts]: [Vec<f32>; 2] = [along_output, plain].map(opposed);
             self.channels().combine(slope, out, [&gains, &from_output, &shifts], f32::NEG_INFINITY, gradient);
-        });
-        gradient
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! The float layers as differentiable candle operations on NHWC tensors: custom ops on the CPU, `stock` elsewhere.
 
+use super::channels::Channels;
 use super::conv::{FusedConv, Saved};
 use super::geometry::{ConvShape, Extent, Window};
 use super::instance_norm::InstanceNorm;
@@ -123,14 +124,15 @@ impl CustomOp3 for ConvOp {
     ) -> Result<ThreeGradients> {
         let Some(saved) = self.saved.get() else { bail!("backward pass before the forward one") };
         let to_input = images.track_op();
-        let gradients =
+        let (gradients, to_residual) =
             with_floats([images, parameters, out, &slope.contiguous()?], |[images, parameters, out, slope]| {
-                Ok(self.conv.backward(images, parameters, out, saved, slope, to_input))
+                let to_residual = residual.track_op().then(|| self.conv.before_relu(out, slope));
+                Ok((self.conv.backward(images, parameters, out, saved, slope, to_input), to_residual))
             })?;
         Ok((
             gradients.input.map(|values| shaped_like(images, values)).transpose()?,
             Some(shaped_like(parameters, gradients.parameters)?),
-            residual.track_op().then(|| shaped_like(residual, gradients.residual)).transpose()?,
+            to_residual.map(|values| shaped_like(residual, values)).transpose()?,
         ))
     }
 }
@@ -193,14 +195,14 @@ pub fn add_weighted(base: &Tensor, stream: &Tensor, weights: &Tensor) -> Result<
 
 struct AddWeighted;
 
-/// Calls `update(total, value, weight)` along each pixel of `values`.
-fn each_pixel(totals: &mut [f32], values: &[f32], weights: &[f32], update: impl Fn(&mut f32, f32, f32)) {
-    for (totals, values) in totals.chunks_mut(weights.len()).zip(values.chunks(weights.len())) {
-        let (totals, values) = (&mut totals[..weights.len()], &values[..weights.len()]);
-        for at in 0..weights.len() {
-            update(&mut totals[at], values[at], weights[at]);
-        }
-    }
+fn channels_of(weights: &[f32]) -> Channels {
+    Channels { isa: Isa::best(), count: weights.len() }
+}
+
+/// `base * share + stream * weights`
+fn weigh(base: &[f32], share: f32, stream: &[f32], weights: &[f32]) -> Vec<f32> {
+    let [shares, zeros] = [share, 0.0].map(|value| vec![value; weights.len()]);
+    channels_of(weights).batch_combine(|span| &base[span], stream, [&shares, weights, &zeros], f32::NEG_INFINITY)
 }
 
 impl CustomOp3 for AddWeighted {
@@ -217,20 +219,16 @@ impl CustomOp3 for AddWeighted {
         s3: &CpuStorage,
         l3: &Layout,
     ) -> Result<(CpuStorage, Shape)> {
-        let mut out = contiguous::<f32>(s1, l1)?.to_vec();
-        each_pixel(&mut out, contiguous(s2, l2)?, contiguous(s3, l3)?, |out, value, weight| *out += value * weight);
+        let out = weigh(contiguous(s1, l1)?, 1.0, contiguous(s2, l2)?, contiguous(s3, l3)?);
         Ok((CpuStorage::F32(out), l1.shape().clone()))
     }
 
     fn bwd(&self, _: &Tensor, stream: &Tensor, weights: &Tensor, _: &Tensor, slope: &Tensor) -> Result<ThreeGradients> {
         let (to_stream, to_weights) =
             with_floats([stream, weights, &slope.contiguous()?], |[stream, weights, slope]| {
-                let (mut to_stream, mut to_weights) = (vec![0.0; stream.len()], vec![0.0; weights.len()]);
-                each_pixel(&mut to_stream, slope, weights, |out, slope, weight| *out = slope * weight);
-                for (pixel, slope) in stream.chunks(weights.len()).zip(slope.chunks(weights.len())) {
-                    each_pixel(&mut to_weights, pixel, slope, |total, value, slope| *total += value * slope);
-                }
-                Ok((to_stream, to_weights))
+                let (_, means) = channels_of(weights).batch_moments(|span| &slope[span], stream);
+                let pixels = (stream.len() / weights.len()) as f32;
+                Ok((weigh(slope, 0.0, slope, weights), means.iter().map(|mean| mean * pixels).collect()))
             })?;
         Ok((Some(slope.clone()), Some(shaped_like(stream, to_stream)?), Some(shaped_like(weights, to_weights)?)))
     }

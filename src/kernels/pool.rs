@@ -1,8 +1,8 @@
 //! Max and mean pooling in f32, and their gradients.
 
 use super::geometry::{Extent, Window};
+use super::product::fill_chunks;
 use super::simd::Isa;
-use rayon::prelude::*;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,8 +26,8 @@ impl Pool {
     pub fn forward(self, images: &[f32]) -> Vec<f32> {
         let Self { isa, input, window, reduce } = self;
         let (output, share) = (window.output(input), (window.taps() as f32).recip());
-        let mut out = vec![0.0; images.len() / input.values() * output.values()];
-        out.par_chunks_mut(output.values()).zip(images.par_chunks(input.values())).for_each(|(out, image)| {
+        fill_chunks(images.len() / input.values() * output.values(), output.values(), |span, out| {
+            let image = &images[span.start / output.values() * input.values()..];
             isa.vectorise(
                 #[inline(always)]
                 || {
@@ -49,18 +49,16 @@ impl Pool {
                     }
                 },
             );
-        });
-        out
+        })
     }
 
     /// Where several pixels tie for the maximum, the first takes the gradient.
     pub fn backward(self, images: &[f32], pooled: &[f32], slope: &[f32]) -> Vec<f32> {
         let Self { isa, input, window, reduce } = self;
         let (output, share) = (window.output(input), (window.taps() as f32).recip());
-        let mut gradients = vec![0.0; images.len()];
-        let outputs = pooled.par_chunks(output.values()).zip(slope.par_chunks(output.values()));
-        let inputs = gradients.par_chunks_mut(input.values()).zip(images.par_chunks(input.values()));
-        inputs.zip(outputs).for_each(|((gradient, image), (pooled, slope))| {
+        fill_chunks(images.len(), input.values(), |span, gradient| {
+            let first = span.start / input.values() * output.values();
+            let (image, pooled, slope) = (&images[span], &pooled[first..], &slope[first..]);
             let mut unclaimed = vec![0.0; input.channels];
             isa.vectorise(
                 #[inline(always)]
@@ -87,7 +85,6 @@ impl Pool {
                     }
                 },
             );
-        });
-        gradients
+        })
     }
 }

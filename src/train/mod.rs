@@ -12,6 +12,6 @@ mod run;
 mod teacher;
 mod tuning;
 
-pub use run::Plan;
+pub use run::{Plan, keep_freed_memory};
 pub use teacher::Teacher;
 pub use tuning::{Task, train};

@@ -108,9 +108,10 @@ impl Learner for PaperRun<'_> {
     fn learn(&mut self, step: u32) -> Result<f32> {
         let (phase, rng) = (Phase::at(step, self.plan.steps), &mut self.plan.rng(step));
         let (images, people) = self.batch(rng)?;
-        let features = self.network.features(&images, phase != Phase::Classifier)?;
+        let whole = self.network.features(&images, phase != Phase::Classifier)?;
+        let features = &whole.values;
         let kept = (0..features.elem_count()).map(|_| f32::from(!rng.random_bool(DROPOUT)) / (1.0 - DROPOUT as f32));
-        let features = (&features * Tensor::from_iter(kept, features.device())?.reshape(features.shape())?)?;
+        let features = (features * Tensor::from_iter(kept, features.device())?.reshape(features.shape())?)?;
 
         let mut losses = Vec::new();
         if phase != Phase::Classifier {
@@ -124,12 +125,7 @@ impl Learner for PaperRun<'_> {
         }
         let (losses, objectives): (Vec<f32>, Vec<_>) = losses.into_iter().unzip();
         let rate = f64::from(self.plan.rate) * 0.1f64.powi((step / STEPS_FOR_EACH_TENFOLD_CUT) as i32);
-        let mut changes = (Tensor::stack(&objectives, 0)?.sum_all()? * rate)?.backward()?;
-        for variable in self.network.variables() {
-            if let Some(change) = changes.remove(variable) {
-                variable.set(&(variable.as_detached_tensor() - change)?)?;
-            }
-        }
+        self.network.descend(&(Tensor::stack(&objectives, 0)?.sum_all()? * rate)?, &whole)?;
         Ok(losses.iter().sum())
     }
 

@@ -17,6 +17,8 @@ const WARM_UP_STEPS: u32 = 100;
 /// The rate is flat until this share of the steps is left, so a run can be resumed with more steps or fewer.
 const DECAY_SHARE: f32 = 0.5;
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(120);
+/// Or, if that is longer, this many times as long as the last one took to write.
+const WORK_FOR_EACH_CHECKPOINT: u32 = 30;
 const PROGRESS: &str = "progress";
 
 /// A network with its data and optimiser.
@@ -72,6 +74,12 @@ pub fn with_gradient(tensor: &Tensor, gradient: Vec<f32>) -> Result<Tensor> {
     Ok((tensor * Tensor::from_vec(gradient, tensor.shape(), tensor.device())?)?.sum_all()?)
 }
 
+/// Each step frees what the next will allocate. By default the allocator would return it to the kernel in between, and
+/// faulting it in again takes up to a quarter of the time.
+pub fn keep_freed_memory() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
+}
+
 /// `restore` is given the checkpoint in `plan.out`, if there is one. Returns whether it finished before `stop` was set.
 pub fn resume_and_run<T: Learner>(
     plan: &Plan,
@@ -93,10 +101,11 @@ pub fn resume_and_run<T: Learner>(
         checkpoint.display()
     );
 
+    keep_freed_memory();
     info!("training the {} from step {first} to {} with {} kernels", T::NAME, plan.steps, Isa::best().name());
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} steps, {eta} left, {msg}")?;
     let bar = ProgressBar::new(plan.steps.into()).with_style(style).with_position(first.into());
-    let (mut last_saved, mut losses) = (Instant::now(), Vec::new());
+    let (mut due, mut losses) = (Instant::now() + CHECKPOINT_EVERY, Vec::new());
     for step in first..plan.steps {
         let loss = learner.learn(step)?;
         ensure!(loss.is_finite(), "the loss is {loss} at step {step}; resume with a lower --rate");
@@ -106,12 +115,13 @@ pub fn resume_and_run<T: Learner>(
         bar.inc(1);
 
         let stopping = stop.load(Ordering::Relaxed) && done < plan.steps;
-        if stopping || done == plan.steps || last_saved.elapsed() > CHECKPOINT_EVERY {
-            let mut weights = learner.checkpoint()?;
+        if stopping || done == plan.steps || Instant::now() > due {
+            let (began, mut weights) = (Instant::now(), learner.checkpoint()?);
             weights.0.insert(PROGRESS.to_owned(), Tensor::new(&[done, plan.seed], &Device::Cpu)?);
             weights.write(&checkpoint)?;
             bar.suspend(|| info!("step {done}: loss {loss:.3}"));
-            (last_saved, losses) = (Instant::now(), Vec::new());
+            due = Instant::now() + CHECKPOINT_EVERY.max(began.elapsed() * WORK_FOR_EACH_CHECKPOINT);
+            losses.clear();
         }
         if stopping {
             return Ok(false);

@@ -18,6 +18,8 @@ pub const CROP: [usize; 2] = [160, 60];
 pub const FEATURES: usize = 4096;
 const VERIFICATION_WIDTH: usize = 512;
 const BATCH: usize = 16;
+/// Rows of the feature layer that are updated together.
+const ROWS_AT_ONCE: usize = 256;
 
 const FEATURE: &str = "feature";
 const VERIFICATION: &str = "verification";
@@ -38,6 +40,14 @@ pub fn dense_shapes(features: usize, people: usize) -> [(&'static str, [usize; 2
 /// Gains, then biases. They are apart from the weights so that no step copies 572 million values to reach them.
 fn norm_name(layer: &str) -> String {
     format!("{layer}.norm")
+}
+
+/// The feature layer is kept out of candle's graph, which would make three copies of its 2.3 GB in every step.
+pub struct Features {
+    /// `[image][feature]`
+    pub values: Tensor,
+    inputs: Tensor,
+    sums: Var,
 }
 
 pub struct PaperNetwork {
@@ -86,18 +96,33 @@ impl PaperNetwork {
         Ok(weights)
     }
 
-    /// Those that a loss does not reach get no gradient.
-    pub fn variables(&self) -> impl Iterator<Item = &Var> {
-        self.trunk.trainable().map(|(_, variable, _)| variable).chain(self.dense.values())
+    /// Takes a step of SGD down `objective`, which has the rate in it. Layers that it does not reach stay as they are.
+    pub fn descend(&self, objective: &Tensor, Features { inputs, sums, .. }: &Features) -> Result<()> {
+        let mut changes = objective.backward()?;
+        if let Some(slopes) = changes.remove(sums).filter(|_| inputs.track_op()) {
+            let weights = self.dense[FEATURE].as_detached_tensor();
+            changes.extend((inputs * slopes.matmul(&weights.t()?)?)?.sum_all()?.backward()?)?;
+            let inputs = inputs.detach().t()?.contiguous()?;
+            for first in (0..inputs.dim(0)?).step_by(ROWS_AT_ONCE) {
+                let rows = |all: &Tensor| all.narrow(0, first, ROWS_AT_ONCE.min(all.dim(0)? - first));
+                weights.slice_set(&(rows(&weights)? - rows(&inputs)?.matmul(&slopes)?)?, 0, first)?;
+            }
+        }
+        for variable in self.trunk.trainable().map(|(_, variable, _)| variable).chain(self.dense.values()) {
+            if let Some(change) = changes.remove(variable) {
+                variable.set(&(variable.as_detached_tensor() - change)?)?;
+            }
+        }
+        Ok(())
     }
 
-    /// A dense layer, batch norm and ReLU.
-    fn normalised(&self, name: &str, rows: &Tensor, training: bool) -> Result<Tensor> {
-        let read = |name: &str| {
-            if training { self.dense[name].as_tensor().clone() } else { self.dense[name].as_detached_tensor() }
-        };
-        let (sums, norm, running) =
-            (rows.matmul(&read(name))?, read(&norm_name(name)), &self.dense[&statistics_name(name)]);
+    fn read(&self, name: &str, training: bool) -> Tensor {
+        if training { self.dense[name].as_tensor().clone() } else { self.dense[name].as_detached_tensor() }
+    }
+
+    /// The batch norm and ReLU that follow a dense layer.
+    fn normalised(&self, name: &str, sums: &Tensor, training: bool) -> Result<Tensor> {
+        let (norm, running) = (self.read(&norm_name(name), training), &self.dense[&statistics_name(name)]);
         let mut statistics = running.as_detached_tensor();
         if training {
             let mean = sums.mean_keepdim(0)?;
@@ -108,14 +133,17 @@ impl PaperNetwork {
         Ok(sums.broadcast_sub(&statistics.get(0)?)?.broadcast_mul(&gain)?.broadcast_add(&norm.get(1)?)?.relu()?)
     }
 
-    /// `[image][feature]`, from NHWC bytes.
-    pub fn features(&self, images: &Tensor, training: bool) -> Result<Tensor> {
-        self.normalised(FEATURE, &self.trunk.forward(images, training)?.flatten_from(1)?, training)
+    /// From NHWC bytes.
+    pub fn features(&self, images: &Tensor, training: bool) -> Result<Features> {
+        let inputs = self.trunk.forward(images, training)?.flatten_from(1)?;
+        let sums = Var::from_tensor(&inputs.detach().matmul(&self.read(FEATURE, false))?)?;
+        Ok(Features { values: self.normalised(FEATURE, &sums, training)?, inputs, sums })
     }
 
     /// For each pair of rows, the logits of "different" and "same".
     pub fn verify(&self, a: &Tensor, b: &Tensor, training: bool) -> Result<Tensor> {
-        dense(&self.normalised(VERIFICATION, &a.broadcast_sub(b)?.sqr()?, training)?, &self.dense[VERDICT])
+        let sums = a.broadcast_sub(b)?.sqr()?.matmul(&self.read(VERIFICATION, training))?;
+        dense(&self.normalised(VERIFICATION, &sums, training)?, &self.dense[VERDICT])
     }
 
     /// The logits of the training people.
@@ -129,7 +157,8 @@ impl PaperNetwork {
             |path: &Path| Photo::read(path).map(|photo| photo.picture().sample(photo.picture().bounds(), CROP));
         let batches = crops.chunks(BATCH).map(|crops| {
             let images = crops.iter().map(|crop| pixels(crop.as_ref())).collect::<Result<Vec<_>>>()?.concat();
-            self.features(&Tensor::from_vec(images, ((), CROP[0], CROP[1], 3), &Device::Cpu)?, false)
+            let images = Tensor::from_vec(images, ((), CROP[0], CROP[1], 3), &Device::Cpu)?;
+            Ok(self.features(&images, false)?.values.detach())
         });
         let features = Tensor::cat(&batches.collect::<Result<Vec<_>>>()?, 0)?;
         Ok(move |query: usize, gallery: &[usize]| {
