@@ -1,7 +1,11 @@
 //! What other cameras, light and weather do to RGB images.
 
 use crate::domain::Rect;
+use crate::kernels::grid;
 use crate::vision::{BytePlane, Picture};
+use anyhow::Result;
+use image::ExtendedColorType;
+use image::codecs::jpeg::JpegEncoder;
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -47,6 +51,27 @@ pub fn coarsen(image: &[u8], size: [usize; 2], share: f32) -> Vec<u8> {
     };
     let small = size.map(|side| (side as f32 * share) as usize);
     resize(&resize(image, size, small), small, size)
+}
+
+/// As if lit from one side: brightness changes by up to `most` of itself towards each edge.
+pub fn shade(image: &mut [u8], size: [usize; 2], most: f32, rng: &mut StdRng) {
+    let slopes = [(); 2].map(|()| rng.random_range(-most..most));
+    let change = |axis: usize, at: usize| slopes[axis] * (2.0 * at as f32 / size[axis] as f32 - 1.0);
+    for (pixel, (y, x)) in image.as_chunks_mut::<3>().0.iter_mut().zip(grid(size)) {
+        *pixel = pixel.map(|byte| (f32::from(byte) * (1.0 + change(0, y) + change(1, x))) as u8);
+    }
+}
+
+/// With the blocks and smeared colours of a JPEG of this quality, from 1 to 100.
+pub fn compress(image: &[u8], [height, width]: [usize; 2], quality: u8) -> Result<Vec<u8>> {
+    let mut jpeg = Vec::new();
+    JpegEncoder::new_with_quality(&mut jpeg, quality).encode(
+        image,
+        width as u32,
+        height as u32,
+        ExtendedColorType::Rgb8,
+    )?;
+    Ok(image::load_from_memory(&jpeg)?.into_rgb8().into_raw())
 }
 
 /// Hides a random box behind one colour.
