@@ -108,11 +108,14 @@ fn user() -> String {
     named.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string())
 }
 
+/// Hashes an embedder's weights, which is wasted if a daemon answers.
+pub type Fingerprint = fn() -> Result<String>;
+
 /// If no daemon runs, `photos` reads photos, and `successor` is the embedder that takes over from a retired one.
 pub fn ask<T: DeserializeOwned>(
     state: &Path,
     photos: PhotoReader,
-    successor: Option<String>,
+    successor: Option<Fingerprint>,
     request: Request,
 ) -> Result<T> {
     store::expect_site(state)?;
@@ -141,11 +144,12 @@ fn ask_daemon(mut stream: UnixStream, request: &Request) -> Result<Value> {
     }
 }
 
-fn ask_store(store: Store, photos: PhotoReader, successor: Option<String>, request: Request) -> Result<Value> {
+fn ask_store(store: Store, photos: PhotoReader, successor: Option<Fingerprint>, request: Request) -> Result<Value> {
     // Nothing will be matched, so the gallery need not be filled.
     let settings = Settings { privacy: Privacy { match_seconds: 0.0, ..Privacy::default() }, ..Settings::default() };
     let used = store.note(EMBEDDER).unwrap_or_default();
-    let embedder = successor.filter(|successor| successor == used || RETIRED.contains(&used));
+    let embedder = successor.map(|fingerprint| fingerprint()).transpose()?;
+    let embedder = embedder.filter(|successor| successor == used || RETIRED.contains(&used));
     let site =
         Site::open(store, Setup { timing: Timing::Stopped, embedder, photos, mot: None, settings, resumes: None })?;
     site.answer(&user(), request)

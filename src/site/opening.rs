@@ -4,7 +4,7 @@ use super::catalogue::Catalogue;
 use super::health::CameraInfo;
 use super::learning::EMBEDDER;
 use super::recorder::Recorder;
-use super::renewing::{self, Renewal};
+use super::renewing::Renewal;
 use super::{PhotoReader, Shared, Site};
 use crate::config::{Config, Privacy};
 use crate::domain::{CameraId, Presence, Sighting, Subject, Timestamp};
@@ -82,12 +82,8 @@ impl Site {
         let fingerprint = embedder.or(store.note(EMBEDDER).map(str::to_owned)).unwrap_or_default();
         let (learned, metric) = super::learning::recall(&mut store, &fingerprint)?;
         let mut renewal = Renewal::new(&store)?;
-        // A command that names an embedder is about to search, and has no later chance.
-        while is_named && !renewal.is_done() {
-            store.commit(renewal.take(renewing::AT_START, &store, &photos, &fingerprint)?, store.mark)?;
-            if timing != Timing::Stopped {
-                break;
-            }
+        if is_named {
+            renewal.begin(&mut store, &photos, &fingerprint, timing)?;
         }
 
         let (mut catalogue, mut tracks, mut open) = (Catalogue::default(), Vec::new(), Vec::new());

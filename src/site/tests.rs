@@ -135,6 +135,24 @@ fn tracks_of_a_retired_built_in_embedder_get_new_vectors_from_their_thumbnails()
 }
 
 #[test]
+fn tracks_too_many_to_renew_at_the_start_are_renewed_while_running() {
+    let folder = tempfile::tempdir().unwrap();
+    let site = open_with(folder.path(), renewing::RETIRED[1], Timing::Recorded);
+    let before: Vec<_> = (0..renewing::AT_START + 20).map(|index| see(&site, 0, 10.0 * index as f32, 1)).collect();
+    drop(site);
+    let site = open(folder.path());
+    see(&site, 1, 10.0 * before.len() as f32, 2);
+    let is_done = || renewing::Renewal::new(&site.store()).unwrap().is_done();
+    assert!(!is_done());
+    while site.keep_up().unwrap() {}
+    assert!(is_done());
+    let scope = Scope { to: Some(Time::new(START.plus(5.0), 0)), ..Scope::default() };
+    let likeness = Some(Likeness::Photo(vec![before[0].traces[1][0]]));
+    let found = site.search(&admin(), &Search { likeness, attributes: Vec::new(), scope, limit: 1 }).unwrap().remove(0);
+    assert!(found.visit.track == before[0].track && found.score > 0.99);
+}
+
+#[test]
 fn an_erased_person_is_gone_from_the_files_the_log_and_the_gallery() {
     let folder = tempfile::tempdir().unwrap();
     let site = open(folder.path());

@@ -1,6 +1,6 @@
 //! What is done as time passes: expiry, saving what was learned, rebuilding the index and renewing vectors.
 
-use super::renewing::{self, Renewal};
+use super::renewing::Renewal;
 use super::{POISONED, Site, Timing};
 use crate::domain::Timestamp;
 use crate::sink::MotFiles;
@@ -49,9 +49,7 @@ impl Site {
                 recorder.upkeep.expiring = true;
             }
         }
-        let embedder = self.embedder();
-        let renewed = recorder.upkeep.renewal.take(renewing::BATCH, &self.store(), &self.0.photos, &embedder)?;
-        recorder.changes.extend(renewed);
+        self.renew_some(&mut recorder)?;
         self.commit(&mut recorder)?;
         let mut store = self.store();
         if store.needs_scrubbing() && !recorder.upkeep.expiring {

@@ -45,7 +45,7 @@ impl State {
         let models = config
             .map_or(Ok(Models::default()), |path| Config::read_for_linker(Some(path)).map(|config| config.models))?;
         let by_likeness = matches!(&request, Request::Search(search) if search.likeness.is_some());
-        let successor = (by_likeness && models.embedder.is_none()).then(Embedder::built_in_fingerprint).transpose()?;
+        let successor = (by_likeness && models.embedder.is_none()).then_some(Embedder::built_in_fingerprint as _);
         control::ask(&self.folder()?, photo_reader(models, DeviceChoice::Cpu.runtime()?, None), successor, request)
     }
 }
