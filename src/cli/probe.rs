@@ -39,7 +39,7 @@ fn rate(callers: usize, seconds: u16, call: impl Fn() -> Result<()> + Sync) -> R
 
 pub fn run(Arguments { batches, seconds }: &Arguments, device: DeviceChoice) -> Result<()> {
     let (runtime, card) = (device.runtime()?, TestCard::new([1080, 1920]));
-    let views = [(card.picture().bounds(), [288, 512]), (Rect::new(800.0, 400.0, 100.0, 250.0), CROP)];
+    let views = [(card.picture().bounds(), [320, 568]), (Rect::new(800.0, 400.0, 100.0, 250.0), CROP)];
     for (subject, (region, size)) in Subject::both()?.into_iter().zip(views) {
         let (eye, mut timings) = (subject.eye(&runtime)?, Vec::new());
         for &batch in batches {

@@ -10,8 +10,8 @@ use anyhow::Result;
 
 /// While one lane computes, the others copy.
 const LANES: usize = 3;
-/// In one batch: 16 frames, or 288 crops.
-const BATCH_PIXELS: usize = 16 * 288 * 512;
+/// In one batch: 16 frames, or 355 crops.
+const BATCH_PIXELS: usize = 16 * 320 * 568;
 
 pub enum Eye {
     Cpu { model: Model, standardised: bool },
