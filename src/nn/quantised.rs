@@ -12,7 +12,7 @@ use std::sync::Mutex;
 
 enum Parameters {
     None,
-    Conv(ByteConv),
+    Conv(Box<ByteConv>),
     Fusion(Vec<Vec<f32>>),
 }
 
@@ -45,7 +45,7 @@ impl Quantised {
             Ok(match (&node.op, weights.folded(&graph, node)?) {
                 (Op::Conv(conv), Some(values)) => {
                     let (channels, values) = (graph.channels(conv.input), values.flatten_all()?.to_vec1()?);
-                    Parameters::Conv(ByteConv::new(isa, conv.window, channels, &values, scales[conv.input]))
+                    Parameters::Conv(Box::new(ByteConv::new(isa, conv.window, channels, &values, scales[conv.input])))
                 }
                 (_, Some(values)) => Parameters::Fusion(values.to_vec2()?),
                 (_, None) => Parameters::None,
