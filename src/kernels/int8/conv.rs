@@ -20,6 +20,14 @@ pub(super) struct Layer {
     pub input: Scale,
 }
 
+/// One image for a method to convolve, and where the result goes.
+pub(super) struct Job<'a> {
+    pub layer: &'a Layer,
+    pub input: &'a Plane,
+    pub residual: Option<&'a Plane>,
+    pub target: Target<'a>,
+}
+
 /// Most layers only ever need one method, so each rounds the weights when it is first used.
 pub struct ByteConv {
     layer: Layer,
@@ -42,10 +50,11 @@ impl ByteConv {
 
     pub fn apply(&self, input: &Plane, residual: Option<&Plane>, target: Target) {
         let layer = &self.layer;
+        let job = Job { layer, input, residual, target };
         if winograd::pays(layer.window, input.extent()) {
-            self.winograd.get_or_init(|| Winograd::new(layer)).apply(layer, input, residual, target);
+            self.winograd.get_or_init(|| Winograd::new(layer)).apply(job);
         } else {
-            self.direct.get_or_init(|| Direct::new(layer)).apply(layer, input, residual, target);
+            self.direct.get_or_init(|| Direct::new(layer)).apply(job);
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Convolution of bytes with any window, as one matrix product.
 
-use super::conv::Layer;
-use super::finish::{Finish, Target};
-use super::plane::Plane;
+use super::conv::{Job, Layer};
+use super::finish::Finish;
 use crate::kernels::simd::{Kernel, Simd};
 use crate::kernels::tile::{BYTE_RUN, ROW_BLOCK, Rows, Walk, Word, pack_panels};
 
@@ -93,28 +92,25 @@ impl Direct {
         Self { steps: line / 4, panels, factors, offsets }
     }
 
-    pub fn apply(&self, layer: &Layer, input: &Plane, residual: Option<&Plane>, target: Target) {
-        layer.isa.run(Apply { conv: self, layer, input, residual, target });
+    pub fn apply(&self, job: Job) {
+        job.layer.isa.run(Apply { conv: self, job });
     }
 }
 
-struct Apply<'a> {
+struct Apply<'a, 'b> {
     conv: &'a Direct,
-    layer: &'a Layer,
-    input: &'a Plane,
-    residual: Option<&'a Plane>,
-    target: Target<'a>,
+    job: Job<'b>,
 }
 
 /// The tallest window.
 const MAX_SEGMENTS: usize = 16;
 
-impl Kernel for Apply<'_> {
+impl Kernel for Apply<'_, '_> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { conv, layer, input, residual, target } = self;
+        let Self { conv, job: Job { layer, input, residual, target } } = self;
         let (window, filters, height) = (layer.window, layer.filters, Rows::in_tile::<S>(Word::Bytes));
         let output = window.output(input.extent()).with_channels(filters);
         let segments: [usize; MAX_SEGMENTS] = std::array::from_fn(|y| (input.at(y, 0) - input.at(0, 0)) / 4);

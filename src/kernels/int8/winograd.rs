@@ -1,8 +1,8 @@
 //! Winograd's F(4x4, 3x3) on bytes. The transformed pixels need 16 bits, which halves the rate of multiplication, but
 //! only a quarter of the multiplications are left.
 
-use super::conv::Layer;
-use super::finish::{Finish, Target};
+use super::conv::{Job, Layer};
+use super::finish::Finish;
 use super::plane::Plane;
 use crate::kernels::simd::{Kernel, Simd};
 use crate::kernels::tile::{MAX_ROWS, Rows, Walk, Word};
@@ -46,8 +46,10 @@ fn transform_filters(taps: &[f32], point: usize, out: &mut [f32]) {
     out.fill(0.0);
     for (tap, weights) in taps.chunks(out.len()).enumerate() {
         let (share, weights) = (FILTER[point / 6][tap / 3] * FILTER[point % 6][tap % 3], &weights[..out.len()]);
-        for at in 0..if share == 0.0 { 0 } else { out.len() } {
-            out[at] += share * weights[at];
+        if share != 0.0 {
+            for at in 0..out.len() {
+                out[at] += share * weights[at];
+            }
         }
     }
 }
@@ -102,9 +104,9 @@ impl Winograd {
         Self { panels, factors }
     }
 
-    pub fn apply(&self, layer: &Layer, input: &Plane, residual: Option<&Plane>, target: Target) {
+    pub fn apply(&self, job: Job) {
         TRANSFORMED.with_borrow_mut(|transformed| {
-            layer.isa.run(Apply { winograd: self, layer, input, residual, target, transformed });
+            job.layer.isa.run(Apply { winograd: self, job, transformed });
         });
     }
 }
@@ -154,21 +156,18 @@ fn transform_tile(input: &Plane, padding: [usize; 2], (top, left): (usize, usize
     }
 }
 
-struct Apply<'a> {
+struct Apply<'a, 'b> {
     winograd: &'a Winograd,
-    layer: &'a Layer,
-    input: &'a Plane,
-    residual: Option<&'a Plane>,
-    target: Target<'a>,
+    job: Job<'b>,
     transformed: &'a mut Vec<u32>,
 }
 
-impl Kernel for Apply<'_> {
+impl Kernel for Apply<'_, '_> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { winograd, layer, input, residual, target, transformed } = self;
+        let Self { winograd, job: Job { layer, input, residual, target }, transformed } = self;
         let (output, width) = (layer.window.output(input.extent()).with_channels(layer.filters), 2 * S::LANES);
         let (height, pitch) = (Rows::in_tile::<S>(Word::Shorts), layer.channels.next_multiple_of(RUN) / 2);
         let walk = Walk { segments: &[0], steps: layer.channels.div_ceil(2), stride: 1 };
