@@ -3,6 +3,7 @@
 use super::device::DeviceChoice;
 use super::print_json;
 use crate::domain::Rect;
+use crate::nn::detector::FRAME;
 use crate::nn::mudeep::CROP;
 use crate::vision::parity::{Subject, TestCard};
 use anyhow::Result;
@@ -39,7 +40,7 @@ fn rate(callers: usize, seconds: u16, call: impl Fn() -> Result<()> + Sync) -> R
 
 pub fn run(Arguments { batches, seconds }: &Arguments, device: DeviceChoice) -> Result<()> {
     let (runtime, card) = (device.runtime()?, TestCard::new([1080, 1920]));
-    let views = [(card.picture().bounds(), [320, 568]), (Rect::new(800.0, 400.0, 100.0, 250.0), CROP)];
+    let views = [(card.picture().bounds(), FRAME), (Rect::new(800.0, 400.0, 100.0, 250.0), CROP)];
     for (subject, (region, size)) in Subject::both()?.into_iter().zip(views) {
         let (eye, mut timings) = (subject.eye(&runtime)?, Vec::new());
         for &batch in batches {

@@ -9,6 +9,8 @@ use crate::kernels::Window;
 use anyhow::Result;
 
 pub const STRIDE: usize = 8;
+/// `[height, width]` at which a whole 16:9 picture is seen.
+pub const FRAME: [usize; 2] = [320, 568];
 /// A cell's score, and its distances to the box's left, top, right and bottom.
 pub const CELL_VALUES: usize = 5;
 const NECK: usize = 64;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use std::path::Path;
 
 /// The network sees every picture at this height, unless that makes it wider than `MAX_WIDTH`.
-const HEIGHT: f32 = 320.0;
+const HEIGHT: f32 = detector::FRAME[0] as f32;
 const MAX_WIDTH: f32 = 4.0 * HEIGHT;
 const LEAST_SCORE: f32 = 0.05;
 const MAX_CANDIDATES: usize = 3000;

@@ -5,13 +5,14 @@ use super::embedder::{LEAST_SPREAD, standardise};
 use super::picture::Picture;
 use crate::domain::Rect;
 use crate::kernels::gpu::Cut;
+use crate::nn::detector::FRAME;
 use crate::nn::{Graph, Halves, Model, Runtime, Weights};
 use anyhow::Result;
 
 /// While one lane computes, the others copy.
 const LANES: usize = 3;
 /// In one batch: 16 frames, or 355 crops.
-const BATCH_PIXELS: usize = 16 * 320 * 568;
+const BATCH_PIXELS: usize = 16 * FRAME[0] * FRAME[1];
 
 pub enum Eye {
     Cpu { model: Model, standardised: bool },

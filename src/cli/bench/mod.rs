@@ -82,7 +82,7 @@ fn rate(seconds: u16, round: impl Fn() -> Result<()>) -> Result<f64> {
 fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
     let (isa, threads) = (arguments.kernels.unwrap_or_else(Isa::best), rayon::current_num_threads());
     let (graph, size, batch) = match network {
-        Subject::Detector => (detector::graph(&Detector::built_in_weights()?)?, [320, 568], threads),
+        Subject::Detector => (detector::graph(&Detector::built_in_weights()?)?, detector::FRAME, threads),
         Subject::Embedder => (mudeep::compact(&Embedder::built_in_weights()?)?, mudeep::CROP, threads.max(16)),
         Subject::PaperTrunk => (mudeep::published_trunk(), [160, 64], threads.max(16)),
     };
