@@ -10,7 +10,7 @@ mod support;
 use anyhow::{Context, Result};
 use camera::{Clip, Script, ScriptedCamera};
 use clap::Parser;
-use reidd::usage::cpu_seconds;
+use reidd_train::usage::cpu_seconds;
 use std::collections::BTreeMap;
 use std::process::Command;
 use std::sync::Arc;

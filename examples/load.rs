@@ -2,17 +2,18 @@
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use reidd::config::Privacy;
-use reidd::domain::{Appearance, CameraId, Detection, Presence, Rect, Timestamp};
-use reidd::nn::Runtime;
-use reidd::relay::simulation::{Crowd, SimulatedEdge, look};
-use reidd::site::{Settings, Setup, Site, Timing};
-use reidd::store::Store;
-use reidd::track::Tracker;
-use reidd::usage::{cpu_seconds, resident_megabytes};
-use reidd::vision::Embedder;
-use reidd::watch::{Clock, News, Report};
-use reidd::wire::{Body, Caller, Event, Likeness, Right, Search};
+use reidd_core::domain::{Appearance, CameraId, Detection, Presence, Rect, Timestamp};
+use reidd_core::report::{News, Report};
+use reidd_core::track::Tracker;
+use reidd_net::relay::simulation::{Crowd, SimulatedEdge, look};
+use reidd_site::Clock;
+use reidd_site::Privacy;
+use reidd_site::store::Store;
+use reidd_site::wire::{Body, Caller, Event, Likeness, Right, Search};
+use reidd_site::{Settings, Setup, Site, Timing};
+use reidd_train::usage::{cpu_seconds, resident_megabytes};
+use reidd_vision::Embedder;
+use reidd_vision::nn::Runtime;
 use std::convert::Infallible;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -76,7 +77,7 @@ fn soak(state: &Path, days: u32) -> Result<()> {
                     let thumbnails = step
                         .sightings
                         .iter()
-                        .map(|seen| (seen.key, reidd::domain::Thumbnail([7; 2000].into())))
+                        .map(|seen| (seen.key, reidd_core::domain::Thumbnail([7; 2000].into())))
                         .collect();
                     reports.push(Report {
                         camera: CameraId(camera as usize),
@@ -152,8 +153,14 @@ fn edges(reidd: &Path, state: &Path, nats: &str, edges: usize, seconds: f32) -> 
             anyhow::Ok(delays)
         });
         let play = |edge: usize| {
-            let mut simulated =
-                SimulatedEdge::start(&spools.path().join(edge.to_string()), nats, &edge.to_string(), 50, 0.0)?;
+            let mut simulated = SimulatedEdge::start(
+                &spools.path().join(edge.to_string()),
+                nats,
+                &edge.to_string(),
+                &reidd_vision::Embedder::built_in_fingerprint()?,
+                50,
+                0.0,
+            )?;
             simulated.play(&mut Crowd::new(rand::random(), 50, 5.0), seconds).and_then(|()| simulated.finish())
         };
         let playing: Vec<_> = (0..edges).map(|edge| scope.spawn(move || play(edge))).collect();

@@ -5,6 +5,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// GStreamer still uses glibc, which would give its threads many heaps that each keep their peak, so that memory
 /// would grow with every reconnection.
 #[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the declaration of `mallopt`")]
 fn use_one_c_heap() {
     const M_ARENA_MAX: i32 = -8;
     unsafe extern "C" {

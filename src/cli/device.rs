@@ -1,14 +1,14 @@
 //! `--device`, and loading the networks onto it.
 
 use crate::config::Models;
-use crate::kernels::gpu::Gpu;
-use crate::nn::attributes::AttributeHead;
-use crate::nn::{Runtime, Weights};
-use crate::vision::parity;
-use crate::vision::{Detector, Embedder, OnnxOptions, is_onnx};
 use anyhow::{Context, Result};
 use candle_core::Device;
 use log::{info, warn};
+use reidd_kernels::gpu::Gpu;
+use reidd_vision::nn::attributes::AttributeHead;
+use reidd_vision::nn::{Runtime, Weights};
+use reidd_vision::parity;
+use reidd_vision::{Detector, Embedder, OnnxOptions, is_onnx};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 

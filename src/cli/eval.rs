@@ -2,17 +2,17 @@
 
 use super::device::{DeviceChoice, ModelArguments, load_detector, load_embedder};
 use super::train::fraction;
-use crate::data::vectors::Vectors;
-use crate::data::{people, scenes};
-use crate::eval::protocol::{Benchmark, Protocol};
-use crate::eval::report::Report;
-use crate::eval::{attributes, detection, pictures, retrieval, tracks};
-use crate::nn::mudeep::paper::PaperNetwork;
-use crate::nn::{Runtime, Weights};
-use crate::train::attributes::{judged, read_examples};
-use crate::vision::find_photos;
 use anyhow::{Context, Result};
 use log::info;
+use reidd_train::data::vectors::Vectors;
+use reidd_train::data::{people, scenes};
+use reidd_train::eval::protocol::{Benchmark, Protocol};
+use reidd_train::eval::report::Report;
+use reidd_train::eval::{attributes, detection, pictures, retrieval, tracks};
+use reidd_train::train::attributes::{judged, read_examples};
+use reidd_vision::find_photos;
+use reidd_vision::nn::mudeep::paper::PaperNetwork;
+use reidd_vision::nn::{Runtime, Weights};
 use serde::Serialize;
 use std::fmt::Display;
 use std::io::Write;

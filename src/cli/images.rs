@@ -1,10 +1,10 @@
 //! `reidd detect` and `reidd embed`.
 
 use super::device::{DeviceChoice, ModelArguments, load_detector, load_embedder};
-use crate::domain::{Description, Descriptor, Detection};
-use crate::vision::{Photo, Picture, find_photos};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
+use reidd_core::domain::{Description, Descriptor, Detection};
+use reidd_vision::{Photo, Picture, find_photos};
 use serde::Serialize;
 use std::borrow::Cow;
 use std::collections::BTreeMap;

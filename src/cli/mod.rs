@@ -7,7 +7,6 @@ mod images;
 mod manual;
 mod probe;
 mod replay;
-#[cfg(feature = "cameras")]
 mod running;
 mod train;
 
@@ -16,6 +15,7 @@ use crate::signals::Signals;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use device::DeviceChoice;
+use reidd_net::relay::JoinRefused;
 use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -36,7 +36,6 @@ struct Call {
 
 #[derive(Subcommand)]
 enum Command {
-    #[cfg(feature = "cameras")]
     #[command(flatten)]
     Running(running::Command),
     /// Print the people in each image, as a line of JSON
@@ -68,7 +67,7 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("reidd: {error:#}");
-            ExitCode::from(if error.is::<ConfigError>() { 2 } else { 1 })
+            ExitCode::from(if error.is::<ConfigError>() || error.is::<JoinRefused>() { 2 } else { 1 })
         }
     }
 }
@@ -82,7 +81,6 @@ fn run(call: Call) -> Result<()> {
         return Err(ConfigError::new("name a command; this build has no GStreamer, so it follows no cameras").into());
     };
     match command {
-        #[cfg(feature = "cameras")]
         Command::Running(command) => running::run(command, device),
         Command::Probe(arguments) => probe::run(&arguments, device),
         Command::Manual { folder } => manual::pages(&folder),

@@ -2,11 +2,11 @@
 
 use super::device::DeviceChoice;
 use super::print_json;
-use crate::domain::Rect;
-use crate::nn::detector::FRAME;
-use crate::nn::mudeep::CROP;
-use crate::vision::parity::{Subject, TestCard};
 use anyhow::Result;
+use reidd_core::domain::Rect;
+use reidd_vision::nn::detector::FRAME;
+use reidd_vision::nn::mudeep::CROP;
+use reidd_vision::parity::{Subject, TestCard};
 use serde_json::json;
 use std::time::{Duration, Instant};
 

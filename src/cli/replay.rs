@@ -2,9 +2,9 @@
 
 use super::device::{DeviceChoice, ModelArguments, load_embedder};
 use super::print_json;
-use crate::replay::{index, load, market, pairs};
 use anyhow::Result;
 use clap::value_parser;
+use reidd_train::replay::{index, load, market, pairs};
 use std::path::PathBuf;
 
 #[derive(clap::Subcommand)]

@@ -2,17 +2,17 @@
 
 use super::device::{DeviceChoice, load_embedder};
 use crate::config::Models;
-use crate::data::people;
-use crate::data::vectors::Vectors;
-use crate::nn::Weights;
-use crate::nn::mudeep::paper::FEATURES;
-use crate::train::attributes::AttributeTask;
-use crate::train::detector::DetectorTask;
-use crate::train::embedder::EmbedderTask;
-use crate::train::{Plan, Teacher, paper, train};
-use crate::vision::{Detector, Embedder, OnnxOptions};
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
+use reidd_train::data::people;
+use reidd_train::data::vectors::Vectors;
+use reidd_train::train::attributes::AttributeTask;
+use reidd_train::train::detector::DetectorTask;
+use reidd_train::train::embedder::EmbedderTask;
+use reidd_train::train::{Plan, Teacher, paper, train};
+use reidd_vision::nn::Weights;
+use reidd_vision::nn::mudeep::paper::FEATURES;
+use reidd_vision::{Detector, Embedder, OnnxOptions};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

@@ -1,10 +1,9 @@
 //! `[[camera]]`.
 
+use super::ConfigError;
 use super::table::Table;
-use super::{ConfigError, RtspAddress};
-use crate::vision::Mask;
-use rustls::pki_types::CertificateDer;
-use std::path::PathBuf;
+use reidd_camera::settings::{Camera, Rtsp, RtspAddress, Source, Transport, Trust};
+use reidd_vision::Mask;
 
 pub const KEYS: &[&str] = &[
     "name",
@@ -21,52 +20,6 @@ pub const KEYS: &[&str] = &[
 ];
 const MAX_NAME_BYTES: usize = 200;
 const MAX_CORNERS: usize = 1000;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Camera {
-    pub name: String,
-    pub label: Option<String>,
-    pub source: Source,
-    pub ignore: Mask,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Source {
-    Rtsp(Rtsp),
-    File { path: PathBuf, start_time: Option<jiff::Timestamp> },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Rtsp {
-    pub address: RtspAddress,
-    pub transport: Transport,
-    /// In place of the system's authorities.
-    pub trust: Option<Trust>,
-}
-
-/// The camera's own certificate, or its issuer's.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Trust {
-    pub file: PathBuf,
-    pub certificates: Vec<CertificateDer<'static>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Transport {
-    Tcp,
-    Udp,
-}
-
-impl Source {
-    pub fn is_file(&self) -> bool {
-        matches!(self, Self::File { .. })
-    }
-}
-
-/// Escapes what would let a camera's name leave a folder, and the escape itself so that no two names collide.
-pub fn file_stem(name: &str) -> String {
-    name.replace("%2", "%252").replace('/', "%2F")
-}
 
 pub fn camera(table: &Table) -> Result<Camera, ConfigError> {
     let name = table.required_text("name", "lobby")?;
@@ -145,7 +98,7 @@ fn rtsp_source(table: &Table, url: &str) -> Result<Source, ConfigError> {
         return Err(table.error("transport", "has an rtsps:// url, which is always over TCP; remove transport"));
     }
     let trust = table.existing_file("certificate")?.map(|file| {
-        anyhow::Ok(Trust { certificates: crate::tls::certificates(&file)?, file: std::path::absolute(file)? })
+        anyhow::Ok(Trust { certificates: reidd_net::tls::certificates(&file)?, file: std::path::absolute(file)? })
     });
     let unusable = |error| table.error("certificate", format!("has a certificate that cannot be used: {error:#}"));
     Ok(Source::Rtsp(Rtsp { address, transport, trust: trust.transpose().map_err(unusable)? }))

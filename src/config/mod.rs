@@ -1,6 +1,5 @@
 //! `cams.toml`.
 
-mod address;
 mod camera;
 mod http;
 mod models;
@@ -11,15 +10,14 @@ mod table;
 mod tests;
 mod walk;
 
-pub use address::{RtspAddress, Secret};
-pub use camera::{Camera, Rtsp, Source, Transport, Trust, file_stem};
-pub use http::{Http, Listen};
 pub use models::Models;
-pub use privacy::Privacy;
-pub use sink::{Endpoint, Filter, Format, SigningKey, Sink, SinkKind};
 pub use table::ConfigError;
 
-use crate::link::Walk;
+use reidd_camera::settings::{Camera, Source};
+use reidd_core::link::Walk;
+use reidd_net::http::Http;
+use reidd_net::sink::Sink;
+use reidd_site::{Privacy, Settings};
 use std::io::Read;
 use std::path::Path;
 use table::Document;
@@ -101,6 +99,12 @@ impl Config {
         let section = (self.models != running.models).then_some("[models]");
         let section = section.or((serving(&self.http) != serving(&running.http)).then_some("[http]"))?;
         Some(format!("{section} has changed, which takes a restart")).inspect(|problem| log::warn!("{problem}"))
+    }
+}
+
+impl From<&Config> for Settings {
+    fn from(config: &Config) -> Self {
+        Self { cameras: config.names.clone(), walks: config.walks.clone(), privacy: config.privacy }
     }
 }
 

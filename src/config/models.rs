@@ -1,7 +1,7 @@
 //! `[models]`: networks in place of the built-in ones.
 
 use super::table::{ConfigError, Table};
-use crate::vision::OnnxOptions;
+use reidd_vision::OnnxOptions;
 use std::path::PathBuf;
 
 pub const KEYS: &[&str] = &["detector", "embedder", "attributes", "onnx_runtime", "onnx_provider"];

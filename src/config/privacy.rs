@@ -2,25 +2,11 @@
 
 use super::ConfigError;
 use super::table::Table;
+use reidd_site::Privacy;
 
 pub const KEYS: &[&str] = &["match_hours", "retention_hours", "thumbnails"];
 const HOUR: f32 = 3600.0;
 const MAX_HOURS: f32 = 10.0 * 366.0 * 24.0;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Privacy {
-    /// How long after a track ends it can be matched.
-    pub match_seconds: f32,
-    /// How long after a track ends it is kept.
-    pub retention_seconds: f32,
-    pub thumbnails: bool,
-}
-
-impl Default for Privacy {
-    fn default() -> Self {
-        Self { match_seconds: 12.0 * HOUR, retention_seconds: 72.0 * HOUR, thumbnails: true }
-    }
-}
 
 pub fn privacy(table: &Table) -> Result<Privacy, ConfigError> {
     let seconds = |key| match table.positive(key)? {

@@ -1,6 +1,7 @@
 //! Reads TOML so that every message names the file, the line and a remedy, and none repeats a value that may be secret.
 
-use super::{Secret, read_text};
+use super::read_text;
+use reidd_core::domain::Secret;
 use serde::de::DeserializeOwned;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};

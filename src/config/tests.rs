@@ -1,7 +1,9 @@
 use super::*;
-use crate::testing::seeded;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
+use reidd_camera::settings::RtspAddress;
+use reidd_core::domain::Secret;
+use reidd_testing::seeded;
 
 const LOBBY: &str = "[[camera]]\nname = \"lobby\"\nurl = \"rtsp://192.0.2.10/one\"\n";
 

@@ -2,8 +2,8 @@
 
 use super::ConfigError;
 use super::table::Table;
-use crate::domain::CameraId;
-use crate::link::Walk;
+use reidd_core::domain::CameraId;
+use reidd_core::link::Walk;
 
 pub const KEYS: &[&str] = &["from", "to", "shortest_seconds", "longest_seconds", "overlap"];
 

@@ -1,13 +1,16 @@
 //! Reports from the cameras of this process.
 
 use super::Source;
-use crate::config::{Camera, Config};
-use crate::domain::CameraId;
-use crate::site::{Outlook, Settings, Site};
-use crate::vision::{Detector, Embedder};
-use crate::watch::{Options, Report, Watch};
+use crate::config::Config;
 use anyhow::{Result, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
+use reidd_camera::settings::Camera;
+use reidd_camera::watch::{Options, Watch};
+use reidd_core::domain::CameraId;
+use reidd_core::report::Report;
+use reidd_core::status::CameraStatus;
+use reidd_site::{Outlook, Settings, Site};
+use reidd_vision::{Detector, Embedder};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,7 +41,8 @@ impl Cameras {
         thumbnails: bool,
     ) -> Result<Self> {
         let recorded = config.is_all_files();
-        let options = Options { clock: site.clock(), recorded, thumbnails: thumbnails && config.privacy.thumbnails };
+        let options =
+            Options { now: site.clock().reader(), recorded, thumbnails: thumbnails && config.privacy.thumbnails };
         let (watch, reports) = Watch::start(detector, embedder, options, numbered(site, config)?)?;
         site.set_views(watch.views());
         Ok(Self { reports, watch, config_file, recorded, failures: Vec::new() })

@@ -1,18 +1,26 @@
 //! The loop that takes reports into the site, and all that runs beside it: standard output, sinks, the API, systemd.
 
+#[cfg(feature = "cameras")]
 mod cameras;
+#[cfg(feature = "cameras")]
+mod edge;
+mod edges;
 mod printer;
 
+#[cfg(feature = "cameras")]
 pub use cameras::Cameras;
+#[cfg(feature = "cameras")]
+pub use edge::Edge;
+pub use edges::Relayed;
 
 use crate::config::Config;
-use crate::http::Server;
 use crate::signals::{self, Signals};
-use crate::sink::Sinks;
-use crate::site::{Outlook, Site};
 use anyhow::Result;
 use log::{error, info};
 use printer::Printer;
+use reidd_net::http::Server;
+use reidd_net::sink::Sinks;
+use reidd_site::{Outlook, Site};
 use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -1,10 +1,10 @@
 //! Standard output as one more reader of the event log, so that it can hold nothing else up.
 
-use crate::sink::Log;
-use crate::site::Site;
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
 use log::warn;
+use reidd_site::Log;
+use reidd_site::Site;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;

@@ -60,7 +60,7 @@ impl Client {
 
     /// `line` is such as `GET api/v1/me`.
     pub fn try_send(&self, line: &str, body: &[u8]) -> Result<Response<ureq::Body>, ureq::Error> {
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(reidd::tls::provider());
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(reidd_net::tls::provider());
         let config = ureq::Agent::config_builder().tls_config(tls.root_certs(self.authorities.clone().into()).build());
         let agent =
             config.proxy(None).http_status_as_error(false).timeout_global(Some(2 * PATIENCE)).build().new_agent();

@@ -2,7 +2,7 @@
 
 use crate::fixtures::Folder;
 use crate::images::{PEOPLE, crop};
-use reidd::domain::Rect;
+use reidd_core::domain::Rect;
 
 /// Saves `views` crops of each person, under the names that `name` gives for a person and a view.
 fn save_crops(folder: &Folder, views: usize, name: impl Fn(usize, usize) -> String) {
@@ -69,7 +69,7 @@ fn the_published_mudeep_trains_resumes_and_is_scored() {
         |steps: u32| folder.run(&format!("train mudeep cuhk01 --out run --features 8 --batch 4 --steps {steps}"));
     assert!(train(1).lines().is_empty() && train(2).log.contains("from step 1 to 2"));
     // Of people 0870 to 0872, the last is for testing alone.
-    let weights = reidd::nn::Weights::read(&folder.path("run/mudeep.safetensors")).unwrap();
+    let weights = reidd_vision::nn::Weights::read(&folder.path("run/mudeep.safetensors")).unwrap();
     assert_eq!(weights.filters("classifier"), Some(2));
     let figures = folder.run("eval mudeep cuhk01 --weights run/mudeep.safetensors --json").lines();
     assert!(figures[0]["protocol"] == "cuhk01" && figures[0]["queries"] == 2, "{figures:?}");

@@ -2,7 +2,7 @@
 
 use crate::fixtures::Folder;
 use image::imageops::{self, FilterType};
-use reidd::domain::{ATTRIBUTES, Descriptor, Detection, Rect};
+use reidd_core::domain::{ATTRIBUTES, Descriptor, Detection, Rect};
 use serde_json::Value;
 
 /// The three people in the footage's first frame, model-labelled.

@@ -4,7 +4,7 @@ use crate::fixtures::{Folder, Outcome};
 use crate::support::footage;
 use crate::tiny_onnx::{detector, embedder};
 use image::{Rgb, RgbImage};
-use reidd::domain::{Descriptor, Detection, Rect};
+use reidd_core::domain::{Descriptor, Detection, Rect};
 use std::path::Path;
 
 const NONE: [f32; 3] = [0.0; 3];

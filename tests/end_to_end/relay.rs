@@ -3,7 +3,7 @@
 use crate::fixtures::{Folder, assert_well_formed};
 use crate::peers::{certificate, eventually, free_port};
 use crate::support::process::{Running, links_cameras};
-use reidd::relay::simulation::{Crowd, SimulatedEdge};
+use reidd_net::relay::simulation::{Crowd, SimulatedEdge};
 use rustix::process::Signal;
 use serde_json::Value;
 use std::process::{Command, Stdio};
@@ -90,7 +90,8 @@ fn killing_the_broker_the_linker_and_an_edge_loses_nothing_and_doubles_nothing()
     let link = || folder.start(&format!("link --nats {nats} --state state"));
     let (mut server, mut linker) = (broker(&folder, port, ""), link());
     let hours_ahead = 3.0 * 3600.0;
-    let start = || SimulatedEdge::start(&folder.path("edge"), &nats, "north", 40, hours_ahead).unwrap();
+    let embedder = reidd_vision::Embedder::built_in_fingerprint().unwrap();
+    let start = || SimulatedEdge::start(&folder.path("edge"), &nats, "north", &embedder, 40, hours_ahead).unwrap();
     let (mut edge, mut crowd) = (start(), Crowd::new(1, 40, 1.0));
     for victim in ["broker", "linker", "edge", "linker", "broker"] {
         edge.play(&mut crowd, 1.0).unwrap();

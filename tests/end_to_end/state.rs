@@ -46,7 +46,8 @@ impl Folder {
     pub fn portrait(&self) -> (i64, Vec<u8>, Vec<u8>) {
         let from = "FROM track JOIN portrait ON track = id WHERE has_thumbnail AND NOT open ORDER BY id";
         let portrait =
-            reidd::store::Portrait::from_bytes(&self.query::<Vec<u8>>(&format!("SELECT bytes {from}"))[0]).unwrap();
+            reidd_site::store::Portrait::from_bytes(&self.query::<Vec<u8>>(&format!("SELECT bytes {from}"))[0])
+                .unwrap();
         let blob = &self.query::<Vec<u8>>(&format!("SELECT substr(bytes, 494, 32) {from}"))[0];
         (self.query(&format!("SELECT person {from}"))[0], blob.clone(), portrait.thumbnail.unwrap().0.to_vec())
     }

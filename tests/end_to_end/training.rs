@@ -2,7 +2,7 @@
 
 use crate::fixtures::Folder;
 use crate::images::{PEOPLE, crop};
-use reidd::domain::Rect;
+use reidd_core::domain::Rect;
 
 #[test]
 fn a_resumed_embedder_is_the_same_as_an_unbroken_one() {

@@ -2,8 +2,9 @@
 
 use super::AWKWARD;
 use reidd::config::Config;
-use reidd::sink::{Log, Sinks};
-use reidd::wire::{Body, Event, GapReason, Time};
+use reidd_net::sink::Sinks;
+use reidd_site::Log;
+use reidd_site::wire::{Body, Event, GapReason, Time};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::path::Path;
@@ -23,7 +24,7 @@ pub fn cameras() -> Vec<String> {
 }
 
 /// `sinks` is the `[[sink]]` sections.
-pub fn config(sinks: &str) -> Result<Vec<reidd::config::Sink>, String> {
+pub fn config(sinks: &str) -> Result<Vec<reidd_net::sink::Sink>, String> {
     let camera = |name: &String| format!("[[camera]]\nname = '{name}'\nurl = 'rtsp://127.0.0.1/'\n");
     let text = format!("{sinks}\n{}", cameras().iter().map(camera).collect::<String>());
     Config::parse(&text, Path::new("cams.toml")).map(|config| config.sinks).map_err(|error| error.to_string())

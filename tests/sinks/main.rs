@@ -16,7 +16,7 @@ fn new_log() -> Arc<MemoryLog> {
 }
 
 /// Runs `sinks` until they have dealt with `events`.
-fn send(sinks: &str, events: impl IntoIterator<Item = serde_json::Value>) -> Vec<reidd::wire::SinkHealth> {
+fn send(sinks: &str, events: impl IntoIterator<Item = serde_json::Value>) -> Vec<reidd_site::wire::SinkHealth> {
     let log = new_log();
     let sinks = log.start(sinks);
     events.into_iter().for_each(|body| drop(log.add(body)));
@@ -27,14 +27,15 @@ fn send(sinks: &str, events: impl IntoIterator<Item = serde_json::Value>) -> Vec
 }
 
 fn check(sink: &str) -> Result<String, String> {
-    reidd::sink::check(&log::config(sink)?[0], &log::cameras()).map_err(|error| format!("{error:#}"))
+    reidd_net::sink::check(&log::config(sink)?[0], &log::cameras()).map_err(|error| format!("{error:#}"))
 }
 
 #[test]
 fn the_published_schema_is_that_of_the_events() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/events.schema.json");
     let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
-    let schema = serde_json::to_string_pretty(&generator.into_root_schema_for::<reidd::wire::Event>()).unwrap() + "\n";
+    let schema =
+        serde_json::to_string_pretty(&generator.into_root_schema_for::<reidd_site::wire::Event>()).unwrap() + "\n";
     if std::env::var_os("REIDD_WRITE_SCHEMA").is_some() {
         std::fs::write(path, &schema).unwrap();
     }

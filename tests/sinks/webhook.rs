@@ -51,7 +51,7 @@ fn an_unknown_certificate_is_refused_until_it_is_trusted() {
     let folder = tempfile::tempdir().unwrap();
     let [certificate, key] = certificate(folder.path());
     let receiver =
-        Receiver::on(0, Some(reidd::tls::server_config(&certificate, &key).unwrap().into()), |_| status(200));
+        Receiver::on(0, Some(reidd_net::tls::server_config(&certificate, &key).unwrap().into()), |_| status(200));
     let check = |more: &str| check(&receiver.sink("webhook", more).replace("http:", "https:"));
     let refusal = check("").unwrap_err();
     assert!(refusal.contains("see ca_file"), "{refusal}");

@@ -1,12 +1,14 @@
 //! How many cameras this machine can hold, from the CPU time of each stage.
 
-use crate::config::{Camera, Source};
-use crate::domain::{CameraId, DownReason, Rect};
-use crate::ingest::{self, ANALYSIS_INTERVAL, Patience, Session, Stop};
-use crate::usage::cpu_seconds;
-use crate::vision::{Detector, Embedder, Mask, Movement};
-use crate::watch::{Clock, News, Options, TYPICAL_LOOK, Watch};
 use anyhow::{Context, Result, ensure};
+use reidd_camera::ingest::{self, ANALYSIS_INTERVAL, Patience, Session, Stop};
+use reidd_camera::settings::{Camera, Source};
+use reidd_camera::watch::{Options, TYPICAL_LOOK, Watch};
+use reidd_core::domain::{CameraId, DownReason, Rect};
+use reidd_core::report::News;
+use reidd_site::Clock;
+use reidd_train::usage::cpu_seconds;
+use reidd_vision::{Detector, Embedder, Mask, Movement};
 use serde::Serialize;
 use std::fmt;
 use std::path::PathBuf;
@@ -134,7 +136,8 @@ fn stages(size: [usize; 2], frame_rate: u8, detector: &Detector, embedder: &Embe
 fn cost_of_video(path: PathBuf, detector: Detector, embedder: Embedder) -> Result<f64> {
     let (name, source) = (path.display().to_string(), Source::File { path, start_time: None });
     let camera = Camera { name, label: None, source, ignore: Mask::default() };
-    let (options, start) = (Options { clock: Clock::start(), recorded: true, thumbnails: true }, cpu_seconds("self")?);
+    let (options, start) =
+        (Options { now: Clock::start().reader(), recorded: true, thumbnails: true }, cpu_seconds("self")?);
     let (_watch, reports) = Watch::start(detector, Arc::new(embedder), options, vec![(CameraId(0), camera)])?;
     let mut span = None;
     for report in reports {

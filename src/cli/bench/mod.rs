@@ -4,13 +4,13 @@
 mod capacity;
 
 use super::device::DeviceChoice;
-use crate::kernels::Isa;
-use crate::nn::{Graph, Network, Quantised, detector, mudeep};
-use crate::vision::{Detector, Embedder};
 use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use reidd_kernels::Isa;
+use reidd_vision::nn::{Graph, Network, Quantised, detector, mudeep};
+use reidd_vision::{Detector, Embedder};
 use serde::Serialize;
 use std::io::Write;
 use std::time::Instant;
@@ -95,7 +95,7 @@ fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
     let inference = batch as f64 * rate(arguments.seconds, || Ok(images.apply_op1_no_bwd(&bytes).map(drop)?))?;
     let step = || Ok(floats.forward(&images, true)?.backward().map(drop)?);
     if arguments.training {
-        crate::train::keep_freed_memory();
+        reidd_train::train::keep_freed_memory();
     }
     let training =
         arguments.training.then(|| rate(arguments.seconds, step)).transpose()?.map(|rate| batch as f64 * rate);

@@ -1,15 +1,17 @@
 //! `reidd adapt`.
 
 use super::state::State;
-use crate::adapt::{Comparison, Outcome, Sample, fit, footage, tuning};
 use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
 use crate::config::Config;
-use crate::domain::{PersonId, Sighting};
-use crate::nn::Weights;
-use crate::site::control::Request;
-use crate::train::Plan;
-use crate::vision::{Embedder, is_onnx};
+#[cfg(feature = "cameras")]
+use crate::footage::gather;
 use anyhow::{Result, bail};
+use reidd_core::domain::{PersonId, Sighting};
+use reidd_site::control::Request;
+use reidd_train::adapt::{Comparison, Outcome, Sample, fit, tuning};
+use reidd_train::train::Plan;
+use reidd_vision::nn::Weights;
+use reidd_vision::{Embedder, is_onnx};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -71,7 +73,7 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
         None => Embedder::built_in_weights()?,
     };
     let (detector, embedder) = (load_detector(&config.models, &runtime)?, load_embedder(&config.models, &runtime)?);
-    let crops = footage::gather(&config, &detector, &embedder)?;
+    let crops = gather(&config, &detector, &embedder)?;
     let kept = format!("The weights are better. Set embedder = {:?} under [models].", out.join("embedder.safetensors"));
     let plan = Plan { out, steps, rate: TUNING_RATE, seed: 0, validate_every: steps, device: device.device()? };
     let comparison = tuning::fine_tune(&crops, &start, plan, &*crate::cli::stop_flag()?)?;
@@ -79,6 +81,11 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
         &comparison,
         if comparison.is_better { &kept } else { "The weights are not clearly better, so they were not kept." },
     )
+}
+
+#[cfg(not(feature = "cameras"))]
+fn gather(_: &Config, _: &reidd_vision::Detector, _: &Embedder) -> Result<Vec<tuning::Crop>> {
+    bail!("this build has no GStreamer, so it cannot read video")
 }
 
 fn report(Comparison { queries, rank_1, mean_reciprocal_rank, .. }: &Comparison, verdict: &str) -> Result<()> {

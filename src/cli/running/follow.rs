@@ -2,23 +2,32 @@
 
 use super::photos::photo_reader;
 use super::state::default_state;
-use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
-use crate::config::{Config, ConfigError, Listen};
-use crate::daemon::{Cameras, Daemon};
-use crate::nn::Runtime;
-use crate::relay::{Broker, Edge, Edges};
+use crate::cli::device::{DeviceChoice, load_embedder};
+use crate::config::{Config, ConfigError};
+use crate::daemon::{Daemon, Relayed};
 use crate::signals::Signals;
-use crate::sink::MotFiles;
-use crate::site::{Settings, Setup, Site, Timing};
-use crate::store::{Folder, Store};
-use crate::vision::Embedder;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use log::info;
+use reidd_net::http::Listen;
+use reidd_net::relay::{Broker, Edges};
+use reidd_site::MotFiles;
+use reidd_site::store::Store;
+use reidd_site::{Settings, Setup, Site, Timing};
+use reidd_vision::Embedder;
+use reidd_vision::nn::Runtime;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
+#[cfg(feature = "cameras")]
+use {
+    crate::cli::device::load_detector,
+    crate::daemon::{Cameras, Edge},
+    anyhow::Context,
+    reidd_site::store::Folder,
+};
 
+#[cfg(feature = "cameras")]
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Follow people across these cameras, printing events as JSON lines
@@ -52,6 +61,7 @@ pub struct LinkArguments {
     broker: Broker,
 }
 
+#[cfg(feature = "cameras")]
 #[derive(clap::Args)]
 pub struct EdgeArguments {
     /// This machine's cameras
@@ -104,7 +114,7 @@ impl Outputs {
             resumes: Some(resumes),
         };
         let site = Site::open(store, setup)?;
-        let server = crate::http::serve(&site, &config.http, self.listen, !recorded)?;
+        let server = reidd_net::http::serve(&site, &config.http, self.listen, !recorded)?;
         Ok(Daemon { site, config, signals, events, server, recorded, has_other_output })
     }
 }
@@ -117,6 +127,7 @@ fn listen(config: &Config) -> Result<Signals> {
     Ok(signals)
 }
 
+#[cfg(feature = "cameras")]
 pub fn run(Arguments { cameras, outputs }: Arguments, device: DeviceChoice) -> Result<()> {
     let config_file = cameras.unwrap_or_default();
     let config = Config::read(&config_file)?;
@@ -134,10 +145,11 @@ pub fn link(LinkArguments { cameras, outputs, broker }: LinkArguments, device: D
     let (signals, runtime, settings) = (listen(&config)?, device.runtime()?, Settings::from(&config));
     let embedder = Arc::new(load_embedder(&config.models, &runtime)?);
     let daemon = outputs.daemon(config, runtime, embedder, signals, true)?;
-    let mut edges = Edges::start(&daemon.site, broker, cameras, settings)?;
-    daemon.run(&mut edges)
+    let edges = Edges::start(&daemon.site, broker, settings)?;
+    daemon.run(&mut Relayed { edges, config_file: cameras })
 }
 
+#[cfg(feature = "cameras")]
 pub fn edge(
     EdgeArguments { cameras, state, name, spool_megabytes, broker }: EdgeArguments,
     device: DeviceChoice,
@@ -150,7 +162,7 @@ pub fn edge(
     let chosen = state.or(scratch.as_ref().map(|scratch| scratch.path().to_owned()));
     let state = chosen.map_or_else(|| default_state().map(|state| state.join("edge")), Ok)?;
     let folder = Folder::claim(&state).with_context(|| format!("cannot use the state folder {}", state.display()))?;
-    let host = || format!("{}/{}", gstreamer::glib::host_name(), config.cameras[0].name);
+    let host = || format!("{}/{}", reidd_camera::ingest::host_name(), config.cameras[0].name);
     let (name, spool_bytes) = (name.unwrap_or_else(host), u64::from(spool_megabytes) * 1_000_000);
     Edge { config_file: cameras, config, broker, folder, name, spool_bytes, signals }.run(detector, Arc::new(embedder))
 }

@@ -2,9 +2,9 @@
 
 use super::state::State;
 use crate::cli::print_json;
-use crate::site::control::Request;
-use crate::wire::{AuditRecord, Caller, NewToken, Right, SiteMap};
 use anyhow::Result;
+use reidd_site::control::Request;
+use reidd_site::wire::{AuditRecord, Caller, NewToken, Right, SiteMap};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -62,7 +62,7 @@ pub struct Learned {
 }
 
 pub fn backup(Backup { copy, state }: Backup) -> Result<()> {
-    crate::store::back_up(&state.folder()?, &copy)
+    reidd_site::store::back_up(&state.folder()?, &copy)
 }
 
 pub fn token(Token { action, state }: Token) -> Result<()> {

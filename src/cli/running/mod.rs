@@ -1,6 +1,7 @@
-//! The commands that run a site or work on one. A build for training alone, with no GStreamer, has none of them.
+//! The commands that run a site or work on one. A build without GStreamer lacks those that open cameras.
 
 mod adapt;
+#[cfg(feature = "cameras")]
 mod check;
 mod follow;
 mod manage;
@@ -8,16 +9,18 @@ mod people;
 mod photos;
 mod state;
 
+#[cfg(feature = "cameras")]
 pub use follow::{Arguments, run as follow};
 
 use super::device::DeviceChoice;
 use crate::config::ConfigError;
-use crate::site::Refusal;
 use anyhow::Result;
+use reidd_site::Refusal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Watch this machine's cameras, and send sightings to a linker through NATS
+    #[cfg(feature = "cameras")]
     Edge(follow::EdgeArguments),
     /// Follow people across the cameras of all edges, printing events as JSON lines
     Link(follow::LinkArguments),
@@ -34,6 +37,7 @@ pub enum Command {
     /// Print what was learned of the cameras and the ways between them
     Learned(manage::Learned),
     /// Print each camera's codec, size and rate, or why it cannot be read
+    #[cfg(feature = "cameras")]
     Check(check::Arguments),
     /// Fit the comparison of people to this site, and adopt the result if it is better
     Adapt(adapt::Arguments),
@@ -41,6 +45,7 @@ pub enum Command {
 
 pub fn run(command: Command, device: DeviceChoice) -> Result<()> {
     let outcome = match command {
+        #[cfg(feature = "cameras")]
         Command::Edge(arguments) => follow::edge(arguments, device),
         Command::Link(arguments) => follow::link(arguments, device),
         Command::Search(arguments) => people::search(arguments),
@@ -49,6 +54,7 @@ pub fn run(command: Command, device: DeviceChoice) -> Result<()> {
         Command::Token(arguments) => manage::token(arguments),
         Command::Audit(arguments) => manage::audit(arguments),
         Command::Learned(arguments) => manage::learned(arguments),
+        #[cfg(feature = "cameras")]
         Command::Check(arguments) => check::run(&arguments, device),
         Command::Adapt(arguments) => adapt::run(arguments, device),
     };

@@ -2,16 +2,16 @@
 
 use super::state::State;
 use crate::cli::print_json;
-use crate::domain::{ATTRIBUTES, PersonId, Timestamp, TrackId};
-use crate::relay;
-use crate::site::Refusal;
-use crate::site::control::Request;
-use crate::store::{Span, expect_site};
-use crate::wire::{Erased, Erasure, Likeness, Match, Scope, Search, Time};
 use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use clap::builder::PossibleValuesParser;
 use log::info;
+use reidd_core::domain::{ATTRIBUTES, PersonId, Timestamp, TrackId};
+use reidd_net::relay;
+use reidd_site::Refusal;
+use reidd_site::control::Request;
+use reidd_site::store::{Span, expect_site};
+use reidd_site::wire::{Erased, Erasure, Likeness, Match, Scope, Search, Time};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 

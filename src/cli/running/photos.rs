@@ -2,11 +2,11 @@
 
 use crate::cli::device::{load_detector, load_embedder};
 use crate::config::Models;
-use crate::domain::{Detection, Rect};
-use crate::nn::Runtime;
-use crate::site::{PhotoReader, Refusal};
-use crate::vision::{Embedder, Photo};
 use anyhow::{Context, Result, ensure};
+use reidd_core::domain::{Detection, Rect};
+use reidd_site::{PhotoReader, Refusal};
+use reidd_vision::nn::Runtime;
+use reidd_vision::{Embedder, Photo};
 use std::sync::{Arc, OnceLock};
 
 /// A picture this many times as tall as wide is taken to be a crop of one person already.

@@ -3,9 +3,9 @@
 use super::photos::photo_reader;
 use crate::cli::device::DeviceChoice;
 use crate::config::{Config, Models};
-use crate::site::control::{self, Request};
-use crate::vision::Embedder;
 use anyhow::{Context, Result};
+use reidd_site::control::{self, Request};
+use reidd_vision::Embedder;
 use serde::de::DeserializeOwned;
 use std::env;
 use std::path::{Path, PathBuf};

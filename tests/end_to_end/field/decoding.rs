@@ -3,9 +3,9 @@
 use super::film::{infrared, save, walkers};
 use crate::fixtures::Folder;
 use crate::support::footage::H264;
-use reidd::config::Source;
-use reidd::domain::UNIT;
-use reidd::ingest::{Frame, Patience, Session, Stop};
+use reidd_camera::ingest::{Frame, Patience, Session, Stop};
+use reidd_camera::settings::Source;
+use reidd_core::domain::UNIT;
 use std::path::PathBuf;
 
 fn frames(path: PathBuf) -> impl Iterator<Item = Frame> {

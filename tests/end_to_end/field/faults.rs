@@ -3,11 +3,14 @@
 use super::camera::{Fate, Script, ScriptedCamera};
 use super::{H264, cameras, connect, open};
 use crossbeam_channel::Receiver;
-use reidd::domain::{CameraId, DownReason};
-use reidd::ingest::{Patience, Session, Stop};
-use reidd::nn::Runtime;
-use reidd::vision::{Detector, Embedder};
-use reidd::watch::{Clock, News, Options, Report, Watch};
+use reidd_camera::ingest::{Patience, Session, Stop};
+use reidd_camera::watch::{Options, Watch};
+use reidd_core::domain::{CameraId, DownReason};
+use reidd_core::report::{News, Report};
+use reidd_core::status::CameraStatus;
+use reidd_site::Clock;
+use reidd_vision::nn::Runtime;
+use reidd_vision::{Detector, Embedder};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,7 +20,7 @@ fn fated(fate: fn(usize) -> Fate) -> ScriptedCamera {
     ScriptedCamera::start(Script { fate, ..Script::playing(&H264) })
 }
 
-fn numbered(config: &str) -> Vec<(CameraId, reidd::config::Camera)> {
+fn numbered(config: &str) -> Vec<(CameraId, reidd_camera::settings::Camera)> {
     cameras(config).into_iter().map(|camera| (CameraId(camera.name.parse().unwrap()), camera)).collect()
 }
 
@@ -25,8 +28,13 @@ fn numbered(config: &str) -> Vec<(CameraId, reidd::config::Camera)> {
 fn watch(config: &str, clock: Clock) -> (Watch, Receiver<Report>) {
     let detector = Detector::new(&Detector::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
     let embedder = Embedder::new(&Embedder::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
-    Watch::start(detector, Arc::new(embedder), Options { clock, recorded: false, thumbnails: false }, numbered(config))
-        .unwrap()
+    Watch::start(
+        detector,
+        Arc::new(embedder),
+        Options { now: clock.reader(), recorded: false, thumbnails: false },
+        numbered(config),
+    )
+    .unwrap()
 }
 
 #[test]

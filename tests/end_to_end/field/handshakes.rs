@@ -4,7 +4,7 @@ use super::camera::{Clip, Script, ScriptedCamera};
 use super::{H264, PATTERN, connect};
 use base64::prelude::*;
 use gstreamer::glib;
-use reidd::domain::DownReason;
+use reidd_core::domain::DownReason;
 use std::path::Path;
 
 const LOGIN: &str = "user = \"me\"\npassword = \"p@ss/1 %\"\n";

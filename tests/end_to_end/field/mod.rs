@@ -11,8 +11,10 @@ mod scenes;
 mod servers;
 
 use camera::Clip;
-use reidd::config::{Camera, Config};
-use reidd::ingest::{Failure, Patience, Session, Stop};
+use reidd::config::Config;
+use reidd_camera::ingest::{Patience, Session, Stop};
+use reidd_camera::settings::Camera;
+use reidd_core::report::Failure;
 use std::path::Path;
 use std::sync::LazyLock;
 

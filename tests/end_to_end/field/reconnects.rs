@@ -2,8 +2,10 @@
 
 use super::camera::{Fate, Script, ScriptedCamera};
 use super::{H264, cameras};
-use reidd::domain::Timestamp;
-use reidd::ingest::{Feed, Gauge, Intake, Pace, Patience, Stop};
+use parking_lot::Mutex;
+use reidd_camera::ingest::{Feed, Pace, Patience, Stop};
+use reidd_core::domain::Timestamp;
+use reidd_core::status::Intake;
 use std::net::TcpListener;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -19,7 +21,7 @@ fn usage() -> [usize; 3] {
 }
 
 /// Runs one camera until `enough`, with its frames thrown away.
-fn feed(config: &str, patience: Patience, intake: &Gauge<Intake>, enough: impl Fn() -> bool) {
+fn feed(config: &str, patience: Patience, intake: &Mutex<Intake>, enough: impl Fn() -> bool) {
     let (camera, (going, stop), (queue, inputs)) = (&cameras(config)[0], Stop::new(), crossbeam_channel::bounded(1));
     std::thread::scope(|scope| {
         scope.spawn(|| Feed::new(camera, Pace::Recorded { start: Timestamp(0) }, queue, &stop, intake).run(patience));
@@ -62,7 +64,7 @@ fn threads_descriptors_and_memory_stay_flat() {
         std::thread::scope(|scope| {
             for config in &configs {
                 scope.spawn(move || {
-                    let intake = Gauge::default();
+                    let intake = Mutex::default();
                     feed(config, hasty, &intake, || intake.lock().reconnects >= times / 4 / ROUNDS as u64);
                 });
             }
@@ -72,7 +74,7 @@ fn threads_descriptors_and_memory_stay_flat() {
         usage()
     };
 
-    let (healthy, intake, began) = (ScriptedCamera::start(script()), Gauge::default(), Instant::now());
+    let (healthy, intake, began) = (ScriptedCamera::start(script()), Mutex::default(), Instant::now());
     let rounds = std::thread::scope(|scope| {
         let failing = scope.spawn(|| [count; ROUNDS].map(&reconnect));
         feed(&healthy.config("cam"), Patience::default(), &intake, || failing.is_finished());

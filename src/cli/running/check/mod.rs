@@ -5,9 +5,11 @@ mod tally;
 mod walk_test;
 
 use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
-use crate::config::{Camera, Config};
-use crate::ingest::{Failure, Patience, Session, Stop};
+use crate::config::Config;
 use anyhow::{Result, ensure};
+use reidd_camera::ingest::{Patience, Session, Stop};
+use reidd_camera::settings::Camera;
+use reidd_core::report::Failure;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

@@ -1,8 +1,8 @@
 //! Tries each sink.
 
 use crate::config::Config;
-use crate::sink;
 use anyhow::{Result, ensure};
+use reidd_net::sink;
 use std::io::Write;
 
 pub fn run(config: &Config) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Whether the people whom one camera saw were large and clear enough to link.
 
-use crate::domain::{Thumbnail, TrackKey};
-use crate::track::{Step, Trace};
-use crate::vision::{Clarity, Photo};
+use reidd_core::domain::{Thumbnail, TrackKey};
+use reidd_core::track::{Step, Trace};
+use reidd_vision::{Clarity, Photo};
 use std::collections::BTreeMap;
 
 /// In pixels: half of what the embedder is shown. Below it, clothes lose the detail that tells people apart.

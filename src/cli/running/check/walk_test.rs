@@ -1,13 +1,16 @@
 //! `reidd check --watch`: follows people for a while, and judges each camera by them.
 
 use super::tally::{GOOD_HEIGHT, Tally};
-use crate::config::{Camera, file_stem};
-use crate::domain::{CameraId, DownReason};
-use crate::vision::{Canvas, Detector, Embedder};
-use crate::watch::{Clock, News, Options, View, Watch};
 use anyhow::{Context, Result};
 use crossbeam_channel::RecvTimeoutError;
 use log::info;
+use reidd_camera::settings::Camera;
+use reidd_camera::watch::{Options, View, Watch};
+use reidd_core::domain::{CameraId, DownReason};
+use reidd_core::report::News;
+use reidd_site::Clock;
+use reidd_site::file_stem;
+use reidd_vision::{Canvas, Detector, Embedder};
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -54,7 +57,7 @@ pub fn run(cameras: &[&Camera], detector: Detector, embedder: Embedder, length: 
     // The snapshots show people.
     DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(unwritable)?;
     let (interrupted, options) =
-        (crate::cli::stop_flag()?, Options { clock: Clock::start(), recorded: false, thumbnails: true });
+        (crate::cli::stop_flag()?, Options { now: Clock::start().reader(), recorded: false, thumbnails: true });
     let numbered = (0..).map(CameraId).zip(cameras.iter().copied().cloned()).collect();
     let (watch, reports) = Watch::start(detector, Arc::new(embedder), options, numbered)?;
     info!("watching for {} seconds, or until Ctrl-C; walk past each camera", length.as_secs());

@@ -1,0 +1,77 @@
+//! RTSP urls as people type them, with the password taken out so that GStreamer's messages cannot repeat it.
+
+use percent_encoding::percent_decode_str;
+use reidd_core::domain::Secret;
+use url::Url;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RtspAddress {
+    /// With no user or password before the host. Some cameras take them in the path, so it is secret still.
+    pub location: Secret,
+    /// With its port: all of the url that may be shown.
+    pub host: String,
+    pub login: Option<(String, Secret)>,
+}
+
+/// One way to read a url.
+struct Reading<'a> {
+    login: Option<&'a str>,
+    url: Url,
+}
+
+/// A `%` that starts no escape shows that the text was typed raw.
+fn unescape(text: &str) -> String {
+    let escaped = text.split('%').skip(1).all(|rest| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2);
+    percent_decode_str(text).decode_utf8().ok().filter(|_| escaped).map_or_else(|| text.to_owned(), Into::into)
+}
+
+/// A raw password may hold `@` and `/`, and a path may hold `@`, so the login may end at any `@` or be absent.
+fn readings<'a>(scheme: &str, rest: &'a str) -> Vec<Reading<'a>> {
+    let splits = rest.match_indices('@').map(|(at, _)| (Some(&rest[..at]), &rest[at + 1..]));
+    let plausible = [(None, rest)].into_iter().chain(splits).filter_map(|(login, place)| {
+        let user = login.map_or("", |login| login.split(':').next().unwrap_or(login));
+        let authority = place.split('/').next().unwrap_or(place);
+        let url = Url::parse(&format!("{scheme}://{place}"))
+            .ok()
+            .filter(|url| url.host_str().is_some_and(|host| !host.is_empty()))?;
+        let well_formed = !user.contains(['/', '[']) && !authority.contains(['@', '#']) && !authority.ends_with(':');
+        well_formed.then_some(Reading { login, url })
+    });
+    plausible.collect()
+}
+
+impl RtspAddress {
+    pub fn is_tls(&self) -> bool {
+        self.location.0.starts_with("rtsps:")
+    }
+
+    /// `user` and `password` are from their own keys. An error completes the sentence "camera NAME ...".
+    pub fn parse(url: &str, user: Option<&str>, password: Option<Secret>) -> Result<Self, &'static str> {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("rtsp", url));
+        let mut readings = readings(scheme, rest);
+        if password.is_some() {
+            readings.truncate(1);
+        }
+        let reading = match &readings[..] {
+            [reading] => reading,
+            [] => return Err("has a url with no usable host; write rtsp://HOST/PATH or rtsp://HOST:PORT/PATH"),
+            _ => return Err("has a url that can be read two ways; move the login to the user and password keys"),
+        };
+        let (url_user, url_password) = match reading.login.map(|login| login.split_once(':').ok_or(login)) {
+            Some(Ok((user, password))) => (Some(unescape(user)), Some(Secret(unescape(password)))),
+            Some(Err(user)) => (Some(unescape(user)), None),
+            None => (None, None),
+        };
+        if user.is_some() && url_user.as_deref().is_some_and(|other| Some(other) != user)
+            || password.is_some() && url_password.is_some()
+        {
+            return Err("has a login in its url and in its keys; keep one of them");
+        }
+        let login = match (user.map(str::to_owned).or(url_user), password.or(url_password)) {
+            (Some(user), password) => Some((user, password.unwrap_or(Secret(String::new())))),
+            (None, Some(_)) => return Err("has a password but no user; add user = \"...\""),
+            (None, None) => None,
+        };
+        Ok(Self { location: Secret(reading.url.to_string()), host: reading.url.authority().to_owned(), login })
+    }
+}

@@ -1,0 +1,50 @@
+//! Where a camera is, and what of its picture to ignore.
+
+mod address;
+
+pub use address::RtspAddress;
+
+use reidd_vision::Mask;
+use rustls_pki_types::CertificateDer;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Camera {
+    pub name: String,
+    pub label: Option<String>,
+    pub source: Source,
+    pub ignore: Mask,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Rtsp(Rtsp),
+    File { path: PathBuf, start_time: Option<jiff::Timestamp> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rtsp {
+    pub address: RtspAddress,
+    pub transport: Transport,
+    /// In place of the system's authorities.
+    pub trust: Option<Trust>,
+}
+
+/// The camera's own certificate, or its issuer's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trust {
+    pub file: PathBuf,
+    pub certificates: Vec<CertificateDer<'static>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Transport {
+    Tcp,
+    Udp,
+}
+
+impl Source {
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File { .. })
+    }
+}

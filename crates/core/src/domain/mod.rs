@@ -1,0 +1,21 @@
+//! The values that pass between the stages.
+
+mod description;
+mod descriptor;
+mod event;
+mod identities;
+mod rect;
+mod secret;
+mod sighting;
+#[cfg(feature = "rusqlite")]
+mod sql;
+mod time;
+
+pub use description::{ATTRIBUTES, Description};
+pub use descriptor::{Descriptor, add_scaled, dot, levelled};
+pub use event::{Counters, DownReason, Event, Happening, PersonId, RevisionReason, Subject, TrackId};
+pub use identities::Identities;
+pub use rect::{Detection, Rect, UNIT};
+pub use secret::Secret;
+pub use sighting::{Appearance, CameraId, Place, Presence, Sighting, Thumbnail, TrackKey};
+pub use time::Timestamp;

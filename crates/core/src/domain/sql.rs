@@ -1,0 +1,23 @@
+//! Ids and times as SQLite's integers. Only the crate that owns a type can say how it is stored.
+
+use super::{CameraId, PersonId, Timestamp, TrackId};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{Result, ToSql};
+
+macro_rules! integer_columns {
+    ($($kind:ident),*) => {$(
+        impl ToSql for $kind {
+            fn to_sql(&self, column: Assign) -> Result<()> {
+                column.assign_int(self.0 as i64)
+            }
+        }
+
+        impl FromSql for $kind {
+            fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+                Ok(Self(value.as_i64()? as _))
+            }
+        }
+    )*};
+}
+
+integer_columns!(CameraId, PersonId, Timestamp, TrackId);

@@ -1,0 +1,8 @@
+//! The values that pass between the stages, the tracker and the linker. There is no I/O, thread or clock here.
+
+pub mod domain;
+pub mod link;
+pub mod report;
+pub mod status;
+pub mod synthetic;
+pub mod track;

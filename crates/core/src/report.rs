@@ -1,0 +1,60 @@
+//! What cameras tell a site.
+
+use crate::domain::{CameraId, DownReason, Thumbnail, Timestamp, TrackKey};
+use crate::track::Step;
+use std::fmt;
+
+#[derive(Debug)]
+pub struct Report {
+    pub camera: CameraId,
+    pub time: Timestamp,
+    pub news: News,
+}
+
+#[derive(Debug)]
+pub enum News {
+    Up,
+    /// Every track of the camera has ended before this.
+    Down(Failure),
+    /// Comes for each analysed frame, so that time moves on even when `step` is empty.
+    Tracks {
+        /// The number of the latest frame, from 1.
+        frame: u64,
+        /// Its `[height, width]`.
+        size: [usize; 2],
+        step: Step,
+        /// Each is of a track that has a sighting in `step`, and replaces that track's earlier one.
+        thumbnails: Vec<(TrackKey, Thumbnail)>,
+    },
+    /// A network failed to run, or there is a bug. The camera cannot go on.
+    Broken(anyhow::Error),
+}
+
+impl News {
+    /// Why a file could not be played to its end, if that is the news.
+    pub fn broken_file(&self) -> Option<&Failure> {
+        let Self::Down(failure) = self else { return None };
+        Some(failure).filter(|failure| !matches!(failure.reason, DownReason::Ended | DownReason::Stopped))
+    }
+}
+
+/// Why a camera gives no frames.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub reason: DownReason,
+    pub detail: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.detail)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl Failure {
+    pub fn new(reason: DownReason, detail: impl Into<String>) -> Self {
+        Self { reason, detail: detail.into() }
+    }
+}

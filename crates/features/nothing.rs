@@ -1,0 +1,3 @@
+//! A package must have a target. This one is never built.
+
+fn main() {}

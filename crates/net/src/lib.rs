@@ -1,0 +1,6 @@
+//! What a site says over the network: the API, the sinks, and the relay between edges and a linker.
+
+pub mod http;
+pub mod relay;
+pub mod sink;
+pub mod tls;

@@ -1,0 +1,157 @@
+//! What an edge sends: a header and then records, each in postcard.
+
+use anyhow::{Result, bail, ensure};
+use reidd_core::domain::{CameraId, DownReason, Sighting, Thumbnail, Timestamp, TrackKey};
+use reidd_core::report::Failure;
+use reidd_core::report::{News, Report};
+use reidd_core::track::{Step, Trace};
+use serde::{Deserialize, Serialize};
+
+/// The first byte of every message and spool file. It rises whenever what follows changes.
+pub const PROTOCOL: u8 = 1;
+/// A tracker's own numbers stay below this many bits. Above them goes the linker's number for the edge's run.
+const TRACK_BITS: u32 = 40;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// Random, and kept in the edge's state folder.
+    pub id: String,
+    /// For people.
+    pub name: String,
+    pub embedder: String,
+    /// Names and labels.
+    pub cameras: Vec<(String, Option<String>)>,
+    /// Its cameras are files, whose times are their own.
+    pub recorded: bool,
+    /// By the edge's clock.
+    pub sent: Timestamp,
+    pub overloaded: bool,
+    /// Nothing follows from this run.
+    pub leaving: bool,
+}
+
+impl Header {
+    /// The rest is filled in as it is sent.
+    pub fn new(name: String, embedder: String, cameras: Vec<(String, Option<String>)>, recorded: bool) -> Self {
+        Self { name, embedder, cameras, recorded, ..Self::default() }
+    }
+}
+
+/// Rises through all of one edge's records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    pub run: u64,
+    /// From 1 in each run.
+    pub number: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub position: Position,
+    pub camera: String,
+    pub time: Timestamp,
+    pub said: Said,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Said {
+    Up,
+    Down(DownReason, String),
+    Tracks {
+        frame: u64,
+        size: [usize; 2],
+        sightings: Vec<Sighting>,
+        /// Only from files, for `--mot-out`.
+        #[serde(with = "as_json")]
+        traces: Vec<Trace>,
+        thumbnails: Vec<(TrackKey, Thumbnail)>,
+    },
+}
+
+/// postcard cannot take a detection's flattened box.
+mod as_json {
+    use reidd_core::track::Trace;
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(traces: &[Trace], out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&serde_json::to_string(traces).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Vec<Trace>, D::Error> {
+        serde_json::from_str(&String::deserialize(from)?).map_err(de::Error::custom)
+    }
+}
+
+impl Said {
+    /// `None` if the linker has no use for it.
+    pub fn from_news(news: News, recorded: bool) -> Result<Option<Self>> {
+        Ok(match news {
+            News::Broken(error) => return Err(error),
+            News::Up => Some(Self::Up),
+            News::Down(Failure { reason, detail }) => Some(Self::Down(reason, detail)),
+            News::Tracks { frame, size, step, thumbnails } => (recorded || !step.sightings.is_empty()).then(|| {
+                let traces = if recorded { step.traces } else { Vec::new() };
+                Self::Tracks { frame, size, sightings: step.sightings, traces, thumbnails }
+            }),
+        })
+    }
+}
+
+impl Record {
+    /// In the linker's terms: its camera, its number for the edge's run, and microseconds to add to the edge's times.
+    pub fn into_report(self, camera: CameraId, session: u64, offset: i64) -> Report {
+        let rekey = |key: &mut TrackKey| *key = TrackKey { camera, number: session << TRACK_BITS | key.number };
+        let shifted = |time: Timestamp| Timestamp(time.0.saturating_add(offset));
+        let news = match self.said {
+            Said::Up => News::Up,
+            Said::Down(reason, detail) => News::Down(Failure::new(reason, detail)),
+            Said::Tracks { frame, size, mut sightings, mut traces, mut thumbnails } => {
+                for sighting in &mut sightings {
+                    rekey(&mut sighting.key);
+                    [&mut sighting.first, &mut sighting.last]
+                        .into_iter()
+                        .for_each(|place| place.time = shifted(place.time));
+                }
+                for trace in &mut traces {
+                    match trace {
+                        Trace::Seen(key, ..) => rekey(key),
+                        Trace::Swap { tracks, .. } => tracks.iter_mut().for_each(rekey),
+                    }
+                }
+                thumbnails.iter_mut().for_each(|(key, _)| rekey(key));
+                News::Tracks { frame, size, step: Step { sightings, traces, ..Step::default() }, thumbnails }
+            }
+        };
+        Report { camera, time: shifted(self.time), news }
+    }
+
+    /// A number that is not finite would be stored as JSON that cannot be read back.
+    fn is_sound(&self) -> bool {
+        let Said::Tracks { sightings, .. } = &self.said else { return true };
+        let mut numbers = sightings.iter().flat_map(|seen| {
+            [seen.first.rect, seen.last.rect].map(|rect| rect.edges()).concat().into_iter().chain(seen.velocity)
+        });
+        numbers.all(|number| number.abs() < 1e6)
+    }
+}
+
+/// `records` are encoded already.
+pub fn encode(header: &Header, records: &[u8]) -> Result<Vec<u8>> {
+    let mut message = postcard::to_extend(header, vec![PROTOCOL])?;
+    message.extend(records);
+    Ok(message)
+}
+
+pub fn decode(message: &[u8]) -> Result<(Header, Vec<Record>)> {
+    let Some((&PROTOCOL, rest)) = message.split_first() else {
+        bail!("it does not speak protocol {PROTOCOL}; run the same version of reidd on every machine");
+    };
+    let ((header, mut rest), mut records) = (postcard::take_from_bytes(rest)?, Vec::new());
+    while !rest.is_empty() {
+        let record: Record;
+        (record, rest) = postcard::take_from_bytes(rest)?;
+        ensure!(record.is_sound(), "camera {:?} sent a box that is not a number", record.camera);
+        records.push(record);
+    }
+    Ok((header, records))
+}

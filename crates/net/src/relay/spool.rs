@@ -1,0 +1,205 @@
+//! An edge's records until the broker has them: files that are appended to, and deleted whole.
+
+use super::message::{PROTOCOL, Record, Said};
+use anyhow::{Context, Result};
+use log::warn;
+use reidd_core::domain::Timestamp;
+use std::collections::VecDeque;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+const FOLDER: &str = "spool";
+/// A file is one message, so this is well under the broker's default limit of 1 MB.
+const FILE_BYTES: u64 = 256 << 10;
+const FILE_AGE: Duration = Duration::from_secs(60);
+
+struct Part {
+    path: PathBuf,
+    bytes: u64,
+    made: SystemTime,
+}
+
+pub struct Spool {
+    folder: PathBuf,
+    /// Oldest first.
+    parts: VecDeque<Part>,
+    /// The last part, while it may grow.
+    open: Option<File>,
+    bytes: u64,
+    max_bytes: u64,
+    /// Whether the last loss has been logged.
+    losing: bool,
+}
+
+/// The whole records of a file. A crash may have cut the last one short.
+fn whole_records(file: &[u8]) -> (Vec<Record>, &[u8]) {
+    let body = file.strip_prefix(&[PROTOCOL]).unwrap_or_default();
+    let (mut records, mut rest) = (Vec::new(), body);
+    while let Ok((record, after)) = postcard::take_from_bytes(rest) {
+        records.push(record);
+        rest = after;
+    }
+    (records, &body[..body.len() - rest.len()])
+}
+
+fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+impl Spool {
+    pub fn open(state: &Path, max_bytes: u64) -> Result<Self> {
+        let folder = state.join(FOLDER);
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let part = |path: PathBuf| {
+            path.metadata().and_then(|about| Ok(Part { path, bytes: about.len(), made: about.modified()? }))
+        };
+        let parts: VecDeque<_> = files(&folder)?.into_iter().map(part).collect::<io::Result<_>>()?;
+        Ok(Self {
+            folder,
+            bytes: parts.iter().map(|part| part.bytes).sum(),
+            parts,
+            open: None,
+            max_bytes,
+            losing: false,
+        })
+    }
+
+    /// The run of the newest file, or 0.
+    pub fn last_run(&self) -> u64 {
+        self.parts.back().and_then(|part| part.path.file_name()?.to_str()?.split('-').next()?.parse().ok()).unwrap_or(0)
+    }
+
+    /// Whether a file has filled while waiting.
+    pub fn is_behind(&self) -> bool {
+        self.parts.len() > 1
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes + 2 * FILE_BYTES > self.max_bytes
+    }
+
+    /// Past the bound, or on a full disk, the oldest records make room.
+    pub fn push(&mut self, record: &Record) -> Result<()> {
+        let bytes = postcard::to_stdvec(record)?;
+        while let Err(error) = self.append(record, &bytes) {
+            self.open = None;
+            if !self.lose_oldest(&error.to_string()) {
+                break;
+            }
+        }
+        while self.bytes > self.max_bytes && self.lose_oldest("it has reached its bound") {}
+        Ok(())
+    }
+
+    fn append(&mut self, record: &Record, bytes: &[u8]) -> io::Result<()> {
+        let has_room = |part: &Part| part.bytes < FILE_BYTES && part.made.elapsed().is_ok_and(|age| age < FILE_AGE);
+        if self.open.is_none() || !self.parts.back().is_some_and(has_room) {
+            // It is about to wait, so it should outlast a power cut.
+            self.open.take().map_or(Ok(()), |full| full.sync_data())?;
+            let path = self.folder.join(format!("{:010}-{:015}", record.position.run, record.position.number));
+            let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
+            self.parts.push_back(Part { path, bytes: 0, made: SystemTime::now() });
+            file.write_all(&[PROTOCOL])?;
+            self.open = Some(file);
+        }
+        self.open.iter_mut().try_for_each(|file| file.write_all(bytes))?;
+        self.parts.back_mut().into_iter().for_each(|part| part.bytes += bytes.len() as u64);
+        self.bytes += bytes.len() as u64;
+        Ok(())
+    }
+
+    fn lose_oldest(&mut self, why: &str) -> bool {
+        if !std::mem::replace(&mut self.losing, true) {
+            warn!("the spool is losing its oldest sightings: {why}");
+        }
+        self.remove_oldest()
+    }
+
+    fn remove_oldest(&mut self) -> bool {
+        let Some(part) = self.parts.pop_front() else { return false };
+        self.open.take_if(|_| self.parts.is_empty());
+        self.bytes -= part.bytes;
+        // `reidd forget` may have taken it already.
+        let _ = fs::remove_file(part.path);
+        true
+    }
+
+    pub fn expire(&mut self, retention: Duration) {
+        while self.parts.front().is_some_and(|part| part.made.elapsed().is_ok_and(|age| age > retention)) {
+            self.lose_oldest("they are past retention");
+        }
+    }
+
+    /// The oldest file, which then grows no more, and its encoded records.
+    pub fn oldest(&mut self) -> Option<(PathBuf, Vec<u8>)> {
+        let path = self.parts.front()?.path.clone();
+        self.open.take_if(|_| self.parts.len() == 1);
+        let records = whole_records(&fs::read(&path).unwrap_or_default()).1.to_vec();
+        Some((path, records))
+    }
+
+    pub fn delivered(&mut self, path: &Path) {
+        if self.parts.front().is_some_and(|part| part.path == path) {
+            self.remove_oldest();
+        }
+        self.losing &= !self.parts.is_empty();
+    }
+}
+
+/// Takes the vectors out of what is spooled, for an edge whose embedder has changed.
+pub fn drop_vectors(state: &Path) -> Result<()> {
+    for path in files(&state.join(FOLDER))? {
+        let (mut bytes, made) = (vec![PROTOCOL], path.metadata()?.modified()?);
+        for mut record in whole_records(&fs::read(&path)?).0 {
+            if let Said::Tracks { sightings, .. } = &mut record.said {
+                sightings.iter_mut().for_each(|sighting| sighting.appearance = None);
+            }
+            bytes = postcard::to_extend(&record, bytes)?;
+        }
+        let mut file = tempfile::NamedTempFile::new_in(state)?;
+        file.write_all(&bytes)?;
+        file.as_file().set_modified(made)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+    }
+    Ok(())
+}
+
+pub fn holds_spool(state: &Path) -> bool {
+    state.join(FOLDER).is_dir()
+}
+
+/// Deletes each file that has a sighting of `camera`, or of any, within `times`. Returns the sightings in those files.
+pub fn forget_spooled(
+    state: &Path,
+    times: RangeInclusive<Timestamp>,
+    camera: Option<&str>,
+    dry_run: bool,
+) -> Result<usize> {
+    let mut forgotten = 0;
+    for path in files(&state.join(FOLDER)).with_context(|| format!("cannot read the spool in {}", state.display()))? {
+        // The edge may have delivered it meanwhile.
+        let (records, _) = whole_records(&fs::read(&path).unwrap_or_default());
+        let sightings = records.iter().flat_map(|record| {
+            let sightings = if let Said::Tracks { sightings, .. } = &record.said { &sightings[..] } else { &[] };
+            sightings.iter().map(|seen| (&record.camera, seen))
+        });
+        if sightings.clone().any(|(name, seen)| {
+            seen.last.time >= *times.start()
+                && seen.first.time <= *times.end()
+                && camera.is_none_or(|camera| camera == name)
+        }) {
+            forgotten += sightings.count();
+            if !dry_run {
+                fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))?;
+            }
+        }
+    }
+    Ok(forgotten)
+}

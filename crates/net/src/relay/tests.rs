@@ -1,0 +1,116 @@
+use super::message::{self, Header, Position, Record, Said};
+use super::roster::{Roster, SILENCE};
+use super::sender::keep_embedders_apart;
+use super::skew::Skew;
+use super::spool::Spool;
+use proptest::prelude::*;
+use reidd_core::domain::{Appearance, DownReason, Presence, Timestamp};
+use reidd_core::synthetic::look;
+use reidd_core::synthetic::sighting;
+use reidd_site::store::Folder;
+use reidd_testing::seeded;
+use std::time::Duration;
+
+fn header(id: &str, camera: &str) -> Header {
+    Header {
+        id: id.to_owned(),
+        ..Header::new(id.to_owned(), "ours".to_owned(), vec![(camera.to_owned(), None)], false)
+    }
+}
+
+/// About 10 KB.
+fn record(number: u64) -> Record {
+    let said = Said::Down(DownReason::Error, "x".repeat(10_000));
+    Record { position: Position { run: 1, number }, camera: "lobby".to_owned(), time: Timestamp(0), said }
+}
+
+fn deliver(spool: &mut Spool) -> Vec<u64> {
+    let mut numbers = Vec::new();
+    while let Some((path, records)) = spool.oldest() {
+        let (_, records) = message::decode(&message::encode(&header("a", "lobby"), &records).unwrap()).unwrap();
+        numbers.extend(records.iter().map(|record| record.position.number));
+        spool.delivered(&path);
+    }
+    numbers
+}
+
+#[test]
+fn a_spool_outlasts_a_crash_in_mid_record_and_is_empty_once_delivered() {
+    let state = tempfile::tempdir().unwrap();
+    let files = || std::fs::read_dir(state.path().join("spool")).unwrap().map(|entry| entry.unwrap().path());
+    let mut spool = Spool::open(state.path(), 1 << 30).unwrap();
+    (1..=100).for_each(|number| spool.push(&record(number)).unwrap());
+    let last = std::fs::OpenOptions::new().write(true).open(files().max().unwrap()).unwrap();
+    last.set_len(last.metadata().unwrap().len() - 5).unwrap();
+    assert_eq!(deliver(&mut Spool::open(state.path(), 1 << 30).unwrap()), (1..100).collect::<Vec<_>>());
+    assert_eq!(files().count(), 0);
+}
+
+#[test]
+fn a_spool_keeps_the_newest_within_its_bound_and_nothing_past_retention() {
+    let state = tempfile::tempdir().unwrap();
+    let mut spool = Spool::open(state.path(), 1_000_000).unwrap();
+    (1..=300).for_each(|number| spool.push(&record(number)).unwrap());
+    let kept = deliver(&mut spool);
+    assert!((70..100).contains(&kept.len()) && kept == (kept[0]..=300).collect::<Vec<_>>(), "{kept:?}");
+    spool.push(&record(301)).unwrap();
+    spool.expire(Duration::ZERO);
+    assert_eq!(deliver(&mut spool), [0; 0]);
+}
+
+#[test]
+fn spooled_sightings_lose_their_vectors_only_when_the_embedder_changes() {
+    let vectors_after = |embedders: &[&str]| {
+        let state = tempfile::tempdir().unwrap();
+        let folder = Folder::claim(state.path()).unwrap();
+        let sightings = vec![sighting(0, 1, [0.0, 1.0], Presence::Ended, Some(Appearance::new(look(1, 1), 3)))];
+        let said = Said::Tracks { frame: 1, size: [9, 9], sightings, traces: Vec::new(), thumbnails: Vec::new() };
+        Spool::open(state.path(), 1 << 30).unwrap().push(&Record { said, ..record(1) }).unwrap();
+        embedders.iter().for_each(|embedder| keep_embedders_apart(&folder, embedder, *embedder == "built-in").unwrap());
+        let (_, bytes) = Spool::open(state.path(), 1 << 30).unwrap().oldest().unwrap();
+        let Said::Tracks { sightings, .. } = postcard::from_bytes::<Record>(&bytes).unwrap().said else { panic!() };
+        sightings[0].appearance.is_some()
+    };
+    assert!(vectors_after(&["own", "own"]));
+    assert!(!vectors_after(&["own", "other"]));
+    assert!(!vectors_after(&["built-in"]));
+}
+
+#[test]
+fn other_weights_and_a_taken_name_are_refused_by_name_but_a_silent_edge_can_be_replaced() {
+    let (mut roster, now) = (Roster { embedder: "ours".to_owned(), ..Roster::default() }, Timestamp(0));
+    roster.admit(&header("north", "gate"), now);
+    let foreign = roster.refusal(&Header { embedder: "theirs".to_owned(), ..header("south", "dock") }, now).unwrap();
+    assert!(foreign.contains("\"south\"") && foreign.contains("other weights"), "{foreign}");
+    let (namesake, later) = (header("south", "gate"), now.plus(SILENCE));
+    assert!(roster.refusal(&namesake, now).unwrap().contains("\"gate\" is taken by edge \"north\""));
+    assert_eq!(roster.refusal(&namesake, later), None);
+    roster.admit(&namesake, later);
+    assert!(roster.refusal(&header("north", "gate"), later).unwrap().contains("taken by edge \"south\""));
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn a_clock_is_followed_through_delays_and_a_step(
+        offsets in [-1e10f64..1e10, -1e10f64..1e10], delays in prop::collection::vec(0..3_000_000i64, 80),
+    ) {
+        let mut skew = Skew::default();
+        for (half, offset) in offsets.map(|offset| offset as i64).into_iter().enumerate() {
+            for (second, &delay) in delays.iter().enumerate().skip(40 * half).take(40) {
+                let (sent, delay) = (second as i64 * 1_000_000, if second % 5 == 0 { 1000 } else { delay });
+                skew.observe(Timestamp(sent - offset), Timestamp(sent + delay));
+            }
+            prop_assert!((skew.offset - offset).abs() <= 251_000);
+        }
+    }
+
+    #[test]
+    fn a_damaged_message_never_panics(place in 0..60usize, byte: u8, cut in 0..200usize) {
+        let mut bytes = message::encode(&header("a", "lobby"), &postcard::to_stdvec(&record(1)).unwrap()).unwrap();
+        bytes[place] = byte;
+        bytes.truncate(place + 1 + cut);
+        prop_assert!(message::decode(&bytes).map_or(true, |(_, records)| records.len() <= cut + place));
+    }
+}

@@ -1,0 +1,80 @@
+//! What every kind of sink can do.
+
+use super::frigate::Frigate;
+use super::milestone::Milestone;
+use super::mqtt::Mqtt;
+use super::nx::Nx;
+use super::webhook::Webhook;
+use crate::sink::{Sink, SinkKind};
+use anyhow::{Result, anyhow};
+use reidd_site::wire::{Body, Event, Health, Time};
+
+/// In words that hold no secret.
+#[derive(Debug)]
+pub enum Failure {
+    /// Trying again may work, perhaps after somebody has mended a password or an address.
+    Passing(String),
+    /// The receiver will never take this event.
+    Refused(String),
+}
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// Text that a destination keeps across restarts.
+pub trait Memo {
+    fn read(&self) -> Option<String>;
+    fn write(&self, text: String);
+}
+
+pub trait Destination {
+    /// How many events `deliver` takes at once.
+    fn batch(&self) -> usize {
+        1
+    }
+
+    /// Connects, or keeps the connection alive. Called before each read of the log, several times a second.
+    fn prepare(&mut self, _memo: &dyn Memo) -> Outcome {
+        Ok(())
+    }
+
+    /// Sees every event, whatever the filter says, to keep true what was delivered earlier.
+    fn observe(&mut self, _event: &Event, _memo: &dyn Memo) -> Outcome {
+        Ok(())
+    }
+
+    /// Returns once the receiver has them.
+    fn deliver(&mut self, events: &[&Event], memo: &dyn Memo) -> Outcome;
+
+    fn close(&mut self, _memo: &dyn Memo) -> Outcome {
+        Ok(())
+    }
+
+    /// Tries the receiver without raising an alarm there, or disturbing a running reidd.
+    fn check(&mut self) -> Outcome<String>;
+}
+
+/// Touches no network. `cameras` is the site's names.
+pub fn open<'a>(sink: &'a Sink, site: &'a str, cameras: &'a [String]) -> Result<Box<dyn Destination + 'a>> {
+    Ok(match &sink.kind {
+        SinkKind::Webhook { format, signing_key, token } => {
+            Box::new(Webhook::new(&sink.endpoint, *format, signing_key.as_ref(), token.as_ref())?)
+        }
+        SinkKind::Mqtt { format, topic, discovery_topic } => {
+            Box::new(Mqtt::new(sink, site, cameras, *format, topic, discovery_topic)?)
+        }
+        SinkKind::Milestone { message, source } => Box::new(Milestone::new(sink, message.as_deref(), source)?),
+        SinkKind::Nx => Box::new(Nx::new(sink)?),
+        SinkKind::Frigate => Box::new(Frigate::new(sink, cameras)?),
+    })
+}
+
+/// Says what the receiver did when tried, or why it cannot be used.
+pub fn check(sink: &Sink, cameras: &[String]) -> Result<String> {
+    open(sink, "check", cameras)?.check().map_err(|(Failure::Passing(why) | Failure::Refused(why))| anyhow!(why))
+}
+
+/// An event that is valid, and of no real site.
+pub fn trial() -> Event {
+    let body = Body::Heartbeat(Health::default());
+    Event { site: "check".to_owned(), seq: 0, time: Time(jiff::Timestamp::now()), body }
+}

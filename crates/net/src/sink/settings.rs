@@ -1,0 +1,75 @@
+//! Where a sink sends, and what.
+
+use reidd_core::domain::Secret;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sink {
+    /// Its cursor is stored under this.
+    pub name: String,
+    pub kind: SinkKind,
+    pub endpoint: Endpoint,
+    pub filter: Filter,
+    /// From reidd's names to the receiver's.
+    pub camera_ids: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SinkKind {
+    Webhook { format: Format, signing_key: Option<SigningKey>, token: Option<Secret> },
+    Mqtt { format: Format, topic: String, discovery_topic: String },
+    Milestone { message: Option<String>, source: String },
+    Nx,
+    Frigate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Json,
+    CloudEvents,
+    Onvif,
+    HomeAssistant,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct SigningKey(pub Vec<u8>);
+
+impl std::fmt::Debug for SigningKey {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        Secret(String::new()).fmt(out)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint {
+    /// Without a login, but many webhooks have a key in the path.
+    pub url: Secret,
+    pub host: String,
+    pub port: u16,
+    pub login: Option<(String, Secret)>,
+    pub tls: bool,
+    pub ca_file: Option<PathBuf>,
+    pub verify_tls: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Filter {
+    pub types: Vec<&'static str>,
+    pub cameras: Option<Vec<String>>,
+    pub min_confidence: f32,
+    pub max_age_seconds: f64,
+}
+
+impl Filter {
+    pub fn has_camera(&self, camera: &str) -> bool {
+        self.cameras.as_ref().is_none_or(|cameras| cameras.iter().any(|name| name == camera))
+    }
+}
+
+impl Sink {
+    /// What the receiver calls a camera.
+    pub fn camera_id<'a>(&'a self, camera: &'a str) -> &'a str {
+        self.camera_ids.get(camera).map_or(camera, String::as_str)
+    }
+}

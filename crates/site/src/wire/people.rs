@@ -1,0 +1,113 @@
+//! What the API and the commands say of people.
+
+use super::Time;
+use reidd_core::domain::{PersonId, Rect, TrackId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Person {
+    /// After any merges.
+    pub person: PersonId,
+    pub name: Option<String>,
+    /// Kept past retention.
+    pub held: bool,
+    pub first_seen: Time,
+    pub last_seen: Time,
+    pub tracks: u64,
+    pub cameras: Vec<String>,
+    /// The track that shows them best.
+    pub cover: Visit,
+}
+
+/// One track.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Visit {
+    pub track: TrackId,
+    pub camera: String,
+    pub started: Time,
+    pub last_seen: Time,
+    /// Still in view.
+    pub open: bool,
+    /// Where they were last, in fractions of the frame.
+    #[serde(rename = "box")]
+    pub rect: Rect,
+    pub has_thumbnail: bool,
+    /// The likely attributes of clothing and bags, with their probabilities.
+    pub description: BTreeMap<String, f32>,
+    /// Of the link that gave the track to this person, if one did.
+    pub confidence: Option<f32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Journey {
+    #[serde(flatten)]
+    pub person: Person,
+    /// Oldest first; the latest 10,000 at most.
+    pub visits: Vec<Visit>,
+}
+
+/// Tracks that were in view at any moment from `from` to `to`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Scope {
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    pub camera: Option<String>,
+}
+
+/// What to look for. With a likeness and attributes both, the likeness ranks those who have the attributes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    pub likeness: Option<Likeness>,
+    /// Names from `domain::ATTRIBUTES`.
+    pub attributes: Vec<String>,
+    pub scope: Scope,
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Likeness {
+    /// A JPEG, PNG or BMP file: a crop of one person, or a scene, of which the most prominent is taken.
+    Photo(Vec<u8>),
+    Track(TrackId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Match {
+    #[serde(flatten)]
+    pub person: Person,
+    /// The cosine to a photo or track, or the chance of having every attribute. It ranks, and proves nothing.
+    pub score: f32,
+    /// Their track that fits best.
+    pub visit: Visit,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Erasure {
+    Person(PersonId),
+    Tracks(Scope),
+    Everything,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Erased {
+    /// Nothing was changed.
+    pub dry_run: bool,
+    /// Those of whom nothing is left.
+    pub people: Vec<PersonId>,
+    pub tracks: u64,
+    /// How many of the tracks belonged to people who were held.
+    pub held_tracks: u64,
+    pub events: u64,
+}
+
+/// Somebody in view now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LiveBox {
+    pub track: TrackId,
+    /// Absent until enough has been seen of them.
+    pub person: Option<PersonId>,
+    #[serde(rename = "box")]
+    pub rect: Rect,
+}

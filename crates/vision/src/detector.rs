@@ -1,0 +1,109 @@
+//! Finds people in a picture.
+
+use super::eye::Eye;
+use super::onnx::{OnnxDetector, OnnxOptions};
+use super::picture::Picture;
+use crate::nn::detector::{self, Cell, STRIDE};
+use crate::nn::{Runtime, Weights};
+use anyhow::Result;
+use reidd_core::domain::{Detection, Rect};
+use std::path::Path;
+
+/// The network sees every picture at this height, unless that makes it wider than `MAX_WIDTH`.
+const HEIGHT: f32 = detector::FRAME[0] as f32;
+const MAX_WIDTH: f32 = 4.0 * HEIGHT;
+const LEAST_SCORE: f32 = 0.05;
+const MAX_CANDIDATES: usize = 3000;
+const MAX_PEOPLE: usize = 300;
+/// Boxes that overlap more than this are one person, and more than `VOTING_IOU` are averaged.
+const SAME_PERSON_IOU: f32 = 0.55;
+const VOTING_IOU: f32 = 0.7;
+
+pub struct Detector(Engine);
+
+enum Engine {
+    Own(Eye),
+    Onnx(OnnxDetector),
+}
+
+impl Detector {
+    pub fn built_in_weights() -> Result<Weights> {
+        Weights::from_bytes(include_bytes!("../../../weights/detector.safetensors"))
+    }
+
+    pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
+        Ok(Self(Engine::Own(Eye::new(detector::graph(weights)?, weights, runtime, false)?)))
+    }
+
+    pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
+        Ok(Self(Engine::Onnx(OnnxDetector::open(path, options)?)))
+    }
+
+    /// Whether calls from many threads are joined, and cost little more than one.
+    pub fn is_batched(&self) -> bool {
+        matches!(&self.0, Engine::Own(eye) if eye.is_batched())
+    }
+
+    /// If not, small regions save nothing: the network has one size, or only those of one size share a batch.
+    pub fn takes_any_size(&self) -> bool {
+        match &self.0 {
+            Engine::Own(_) => !self.is_batched(),
+            Engine::Onnx(model) => model.takes_any_size(),
+        }
+    }
+
+    /// Network pixels for each source pixel at which `detect` sees a picture of `[height, width]`.
+    pub fn default_scale(&self, size: [usize; 2]) -> f32 {
+        let [height, width] = size.map(|side| side as f32);
+        match &self.0 {
+            Engine::Own(_) => (HEIGHT / height).min(MAX_WIDTH / width),
+            Engine::Onnx(model) => model.fitting_scale([height, width]),
+        }
+    }
+
+    /// Boxes in the picture's pixels, best first.
+    pub fn detect(&self, picture: Picture) -> Result<Vec<Detection>> {
+        self.detect_region(picture, picture.bounds(), self.default_scale(picture.size()))
+    }
+
+    /// Looks only at `region`, with `scale` network pixels for each source pixel. The cost goes with the scaled area.
+    /// Boxes are in the picture's pixels and cut to the region, best first.
+    pub fn detect_region(&self, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
+        let region = region.intersection(picture.bounds());
+        if region.area() <= 0.0 {
+            return Ok(Vec::new());
+        }
+        let mut found = match &self.0 {
+            Engine::Own(model) => candidates(model, picture, region, scale)?,
+            Engine::Onnx(model) => model.candidates(picture, region, scale, LEAST_SCORE)?,
+        };
+        found.iter_mut().for_each(|found| found.rect = found.rect.intersection(region));
+        found.retain(|found| found.rect.area() > 0.0);
+        Ok(suppress_duplicates(found))
+    }
+}
+
+fn candidates(model: &Eye, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
+    let size = [region.h, region.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
+    let output = model.look([(picture, region)], size)?;
+    let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= LEAST_SCORE);
+    let place = |cell: Cell| Detection { rect: cell.rect().mapped(Rect::of_size(size), region), score: cell.score() };
+    Ok(likely.map(place).collect())
+}
+
+fn suppress_duplicates(mut candidates: Vec<Detection>) -> Vec<Detection> {
+    candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+    candidates.truncate(MAX_CANDIDATES);
+    let mut people = Vec::new();
+    while let Some(&best) = candidates.first().filter(|_| people.len() < MAX_PEOPLE) {
+        let (mut rect, mut votes) = (best.rect, 0.0);
+        for other in candidates.extract_if(.., |other| *other == best || other.rect.iou(best.rect) > SAME_PERSON_IOU) {
+            if other.rect.iou(best.rect) > VOTING_IOU {
+                votes += other.score;
+                rect = rect.towards(other.rect, other.score / votes);
+            }
+        }
+        people.push(Detection { rect, ..best });
+    }
+    people
+}

@@ -1,0 +1,99 @@
+//! Describes the appearance of people.
+
+use super::eye::Eye;
+use super::onnx::{OnnxEmbedder, OnnxOptions};
+use super::picture::Picture;
+use crate::nn::attributes::AttributeHead;
+use crate::nn::mudeep::{self, CROP, FEATURES};
+use crate::nn::{PIXEL_SCALE, Runtime, Weights, fingerprint};
+use anyhow::{Result, ensure};
+use reidd_core::domain::{Appearance, Description, Descriptor, Rect};
+use std::path::Path;
+
+/// Keeps the noise of a flat crop from being stretched into texture.
+pub(super) const LEAST_SPREAD: f32 = 12.0;
+
+pub struct Embedder {
+    engine: Engine,
+    fingerprint: String,
+    head: Option<AttributeHead>,
+}
+
+enum Engine {
+    Own(Eye),
+    Onnx(OnnxEmbedder),
+}
+
+impl Embedder {
+    pub fn built_in_weights() -> Result<Weights> {
+        Weights::from_bytes(include_bytes!("../../../weights/embedder.safetensors"))
+    }
+
+    pub fn built_in_fingerprint() -> Result<String> {
+        let weights = Self::built_in_weights()?;
+        Ok(weights.fingerprint(&mudeep::compact(&weights)?))
+    }
+
+    /// It describes people only if these are the weights that the built-in attribute head was trained for.
+    pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
+        let graph = mudeep::compact(weights)?;
+        let fingerprint = weights.fingerprint(&graph);
+        let head =
+            AttributeHead::new(&Weights::from_bytes(include_bytes!("../../../weights/attributes.safetensors"))?)?;
+        let head = (head.embedder == fingerprint).then_some(head);
+        Ok(Self { engine: Engine::Own(Eye::new(graph, weights, runtime, true)?), fingerprint, head })
+    }
+
+    pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
+        let fingerprint = fingerprint([std::fs::read(path)?]);
+        Ok(Self { engine: Engine::Onnx(OnnxEmbedder::open(path, options)?), fingerprint, head: None })
+    }
+
+    pub fn with_head(self, head: AttributeHead) -> Result<Self> {
+        ensure!(
+            head.embedder == self.fingerprint,
+            "it was trained for another embedder; make one for this embedder with `reidd train attributes --weights`"
+        );
+        Ok(Self { head: Some(head), ..self })
+    }
+
+    pub fn head(&self) -> Option<&AttributeHead> {
+        self.head.as_ref()
+    }
+
+    /// Vectors can be compared only if their embedders have the same fingerprint, on whatever device they ran.
+    pub fn fingerprint(&self) -> String {
+        self.fingerprint.clone()
+    }
+
+    /// Describes each person, given as a box in a picture, in one batch.
+    pub fn describe<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Appearance>> {
+        let descriptors = self.embed(people)?;
+        let chances = self.head.as_ref().map_or(Ok(Vec::new()), |head| head.chances(&descriptors))?;
+        let mut descriptions = chances.into_iter().map(Description::new);
+        let described = |descriptor| Appearance { description: descriptions.next(), ..Appearance::new(descriptor, 1) };
+        Ok(descriptors.into_iter().map(described).collect())
+    }
+
+    /// The vectors alone.
+    pub fn embed<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Descriptor>> {
+        match &self.engine {
+            Engine::Own(eye) => Ok(eye.look(people, CROP)?.chunks(FEATURES).map(Descriptor::new).collect()),
+            Engine::Onnx(model) => model.embed(&Vec::from_iter(
+                people.into_iter().map(|(picture, person)| picture.sample(person, model.crop())),
+            )),
+        }
+    }
+}
+
+/// Takes a camera's exposure and contrast out of a crop, and leaves its colours.
+pub fn standardise(mut crop: Vec<u8>) -> Vec<u8> {
+    let mean_of = |power| crop.iter().map(|&byte| u64::from(byte).pow(power)).sum::<u64>() as f32 / crop.len() as f32;
+    let mean = mean_of(1);
+    let spread = (mean_of(2) - mean * mean).max(0.0).sqrt().hypot(LEAST_SPREAD);
+    let table: [u8; 256] = std::array::from_fn(|byte| {
+        ((byte as f32 - mean) / (spread * PIXEL_SCALE.step) + f32::from(PIXEL_SCALE.zero) + 0.5) as u8
+    });
+    crop.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
+    crop
+}
