@@ -1,14 +1,14 @@
 //! Ids and times as SQLite's integers. Only the crate that owns a type can say how it is stored.
 
 use super::{CameraId, PersonId, Timestamp, TrackId};
-use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Result, ToSql};
 
 macro_rules! integer_columns {
     ($($kind:ident),*) => {$(
         impl ToSql for $kind {
-            fn to_sql(&self, column: Assign) -> Result<()> {
-                column.assign_int(self.0 as i64)
+            fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+                Ok((self.0 as i64).into())
             }
         }
 
