@@ -56,9 +56,12 @@ impl Config {
     fn parse_as(text: &str, path: &Path, opens_cameras: bool) -> Result<Self, ConfigError> {
         let document = Document::parse(text, path)?;
         let top = document.top(&["camera", "walk", "models", "sink", "privacy", "http"])?;
-        let (mut cameras, mut names) = (Vec::new(), Vec::<(String, _)>::new());
+        let mut cameras = Vec::new();
+        let mut names: Vec<(String, Option<String>)> = Vec::new();
         for table in top.tables("camera", camera::KEYS)? {
-            cameras.extend(opens_cameras.then(|| camera::camera(&table)).transpose()?);
+            if opens_cameras {
+                cameras.push(camera::camera(&table)?);
+            }
             let name = table.required_text("name", "lobby")?;
             if names.iter().any(|(other, _)| other == name) {
                 return Err(table.error("name", "has the name of an earlier camera; give each its own"));
@@ -71,19 +74,20 @@ impl Config {
         if opens_cameras && cameras.is_empty() {
             return Err(top.error("camera", "has no cameras; add [[camera]] with a name and a url"));
         }
-        let (walks, known): (_, Vec<_>) =
-            (top.tables("walk", walk::KEYS)?, names.iter().map(|(name, _)| &name[..]).collect());
+        let known: Vec<_> = names.iter().map(|(name, _)| name.as_str()).collect();
+        let walks = top.tables("walk", walk::KEYS)?;
         Ok(Self {
             walks: walks.iter().map(|table| walk::walk(table, &known)).collect::<Result<_, _>>()?,
             sinks: sink::sinks(&top, &known)?,
             http: http::http(&top)?,
-            privacy: top
-                .table("privacy", privacy::KEYS)?
-                .as_ref()
-                .map(privacy::privacy)
-                .transpose()?
-                .unwrap_or_default(),
-            models: top.table("models", models::KEYS)?.as_ref().map(models::models).transpose()?.unwrap_or_default(),
+            privacy: match top.table("privacy", privacy::KEYS)? {
+                Some(table) => privacy::privacy(&table)?,
+                None => Privacy::default(),
+            },
+            models: match top.table("models", models::KEYS)? {
+                Some(table) => models::models(&table)?,
+                None => Models::default(),
+            },
             cameras,
             names,
         })
@@ -93,12 +97,17 @@ impl Config {
         !self.cameras.is_empty() && self.cameras.iter().all(|camera| matches!(camera.source, Source::File { .. }))
     }
 
-    /// Logs and returns what a reload cannot change of the `running` configuration, if this one would.
+    /// Says what a reload cannot change of the `running` configuration, if this one would.
     pub fn restart_needed(&self, running: &Self) -> Option<String> {
         let serving = |Http { listen, tls }: &Http| (*listen, tls.is_some());
-        let section = (self.models != running.models).then_some("[models]");
-        let section = section.or((serving(&self.http) != serving(&running.http)).then_some("[http]"))?;
-        Some(format!("{section} has changed, which takes a restart")).inspect(|problem| log::warn!("{problem}"))
+        let section = if self.models != running.models {
+            "[models]"
+        } else if serving(&self.http) != serving(&running.http) {
+            "[http]"
+        } else {
+            return None;
+        };
+        Some(format!("{section} has changed, which takes a restart"))
     }
 }
 

@@ -143,7 +143,8 @@ impl<'a> Table<'a> {
 
     /// From `key`, from the file that `KEY_file` names, or from the systemd credential that `KEY_credential` names.
     pub fn secret(&self, key: &str) -> Result<Option<Secret>, ConfigError> {
-        let (file, credential) = (&format!("{key}_file")[..], &format!("{key}_credential")[..]);
+        let file = &format!("{key}_file")[..];
+        let credential = &format!("{key}_credential")[..];
         let (from, path) = match (self.existing_file(file)?, self.text(credential)?) {
             (Some(path), _) => (file, path),
             (None, Some(name)) => {

@@ -18,7 +18,8 @@ pub fn walk(table: &Table, cameras: &[&str]) -> Result<Walk, ConfigError> {
     if between[0] == between[1] {
         return Err(table.error("to", "ends where it starts; name two cameras"));
     }
-    let (shortest, longest) = (table.positive("shortest_seconds")?, table.positive("longest_seconds")?);
+    let shortest = table.positive("shortest_seconds")?;
+    let longest = table.positive("longest_seconds")?;
     match (shortest, longest, table.flag("overlap")?) {
         (None, None, None) => Err(table.error("to", "says nothing; add shortest_seconds, longest_seconds or overlap")),
         (Some(_), _, Some(true)) => {

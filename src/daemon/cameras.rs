@@ -1,90 +1,94 @@
-//! Reports from the cameras of this process.
+//! The cameras of this process, whether their reports go to a site or to the relay.
 
-use super::Source;
 use crate::config::Config;
 use anyhow::{Result, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use reidd_camera::settings::Camera;
-use reidd_camera::watch::{Options, Watch};
+use reidd_camera::pipeline::{CameraStates, Options, Pipelines};
 use reidd_core::domain::CameraId;
 use reidd_core::report::Report;
-use reidd_core::status::CameraStatus;
-use reidd_site::{Outlook, Settings, Site};
+use reidd_site::Clock;
 use reidd_vision::{Detector, Embedder};
-use std::path::PathBuf;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Reports that share one commit, at most.
-const BATCH: usize = 256;
+pub struct Networks {
+    pub detector: Detector,
+    pub embedder: Arc<Embedder>,
+}
 
 pub struct Cameras {
     // Dropped first, so that no camera waits to report.
     reports: Receiver<Report>,
-    watch: Watch,
-    config_file: PathBuf,
+    pipelines: Pipelines,
+    /// Includes the cameras that a reload has removed, whose last reports may still come.
+    names: HashMap<CameraId, String>,
     recorded: bool,
+    /// Somebody could see thumbnails.
+    thumbnails_useful: bool,
     /// Of files that could not be played to their end.
     failures: Vec<String>,
 }
 
-fn numbered(site: &Site, config: &Config) -> Result<Vec<(CameraId, Camera)>> {
-    Ok(site.configure(&Settings::from(config))?.into_iter().zip(config.cameras.iter().cloned()).collect())
-}
-
 impl Cameras {
-    /// `thumbnails` is false if nobody could ever see them.
+    /// `ids` numbers the configuration's cameras.
     pub fn start(
-        site: &Site,
-        (config_file, config): (PathBuf, &Config),
-        (detector, embedder): (Detector, Arc<Embedder>),
-        thumbnails: bool,
+        config: &Config,
+        ids: Vec<CameraId>,
+        networks: Networks,
+        clock: Clock,
+        thumbnails_useful: bool,
     ) -> Result<Self> {
         let recorded = config.is_all_files();
-        let options =
-            Options { now: site.clock().reader(), recorded, thumbnails: thumbnails && config.privacy.thumbnails };
-        let (watch, reports) = Watch::start(detector, embedder, options, numbered(site, config)?)?;
-        site.set_views(watch.views());
-        Ok(Self { reports, watch, config_file, recorded, failures: Vec::new() })
+        let thumbnails = thumbnails_useful && config.privacy.thumbnails;
+        let options = Options { recorded, thumbnails, ..Options::live(clock.reader()) };
+        let cameras: Vec<_> = ids.into_iter().zip(config.cameras.clone()).collect();
+        let names = cameras.iter().map(|(id, camera)| (*id, camera.name.clone())).collect();
+        let (pipelines, reports) = Pipelines::start(networks.detector, networks.embedder, options, cameras)?;
+        Ok(Self { reports, pipelines, names, recorded, thumbnails_useful, failures: Vec::new() })
     }
 
-    pub fn finish(self) -> Result<()> {
-        ensure!(self.failures.is_empty(), "{}", self.failures.join("; "));
-        Ok(())
+    /// Restarts only the cameras that have changed.
+    pub fn apply(&mut self, config: &Config, ids: Vec<CameraId>) -> Result<()> {
+        let cameras: Vec<_> = ids.into_iter().zip(config.cameras.clone()).collect();
+        self.names.extend(cameras.iter().map(|(id, camera)| (*id, camera.name.clone())));
+        self.pipelines.set_thumbnails(self.thumbnails_useful && config.privacy.thumbnails);
+        self.pipelines.apply(cameras)
     }
-}
 
-impl Source for Cameras {
-    fn pump(&mut self, site: &Site, patience: Duration) -> Result<bool> {
-        let reports: Vec<_> = match self.reports.recv_timeout(patience) {
-            Ok(first) => [first].into_iter().chain(self.reports.try_iter()).take(BATCH).collect(),
-            Err(error) => return Ok(error == RecvTimeoutError::Timeout),
+    /// Up to `limit` reports, waiting up to `timeout` for the first. `None` once every camera has ended.
+    pub fn receive(&mut self, limit: usize, timeout: Duration) -> Option<Vec<Report>> {
+        let mut reports = match self.reports.recv_timeout(timeout) {
+            Ok(first) => vec![first],
+            Err(RecvTimeoutError::Timeout) => return Some(Vec::new()),
+            Err(RecvTimeoutError::Disconnected) => return None,
         };
-        for report in reports.iter().filter(|_| self.recorded) {
-            if let Some(failure) = report.news.broken_file() {
-                let camera = site.cameras().into_iter().find(|camera| camera.id == report.camera);
-                self.failures.extend(camera.map(|camera| format!("camera {:?}: {failure}", camera.name)));
+        reports.extend(self.reports.try_iter().take(limit - 1));
+        for report in &reports {
+            if self.recorded
+                && let Some(failure) = report.news.broken_file()
+            {
+                self.failures.push(format!("camera {:?}: {failure}", self.name(report.camera)));
             }
         }
-        site.record(reports, Vec::new()).map(|()| true)
+        Some(reports)
     }
 
-    fn stop(&mut self) {
-        self.watch.stop();
+    pub fn name(&self, camera: CameraId) -> &str {
+        &self.names[&camera]
     }
 
-    fn reload(&mut self, site: &Site) -> Result<Config> {
-        let config = Config::read(&self.config_file)?;
-        self.watch.apply(numbered(site, &config)?)?;
-        self.watch.set_thumbnails(config.privacy.thumbnails);
-        Ok(config)
+    pub fn states(&self) -> CameraStates {
+        self.pipelines.states()
     }
 
-    fn outlook(&mut self, _: &Site) -> Outlook {
-        Outlook { overloaded: self.watch.views().is_overloaded(), ..Outlook::default() }
+    pub fn stop(&self) {
+        self.pipelines.stop();
     }
 
-    fn is_progressing(&self) -> bool {
-        self.watch.views().is_progressing()
+    /// Fails if a file could not be played to its end.
+    pub fn finish(&self) -> Result<()> {
+        ensure!(self.failures.is_empty(), "{}", self.failures.join("; "));
+        Ok(())
     }
 }

@@ -1,111 +1,127 @@
-//! `reidd edge`: cameras in, spool out.
+//! `reidd edge`: this machine's cameras into the relay.
 
+use super::cameras::{Cameras, Networks};
+use super::{Role, Status};
 use crate::config::Config;
-use crate::signals::{self, Signals};
-use anyhow::{Context, Result, ensure};
-use crossbeam_channel::RecvTimeoutError;
-use log::{error, info, warn};
-use reidd_camera::settings::Camera;
-use reidd_camera::watch::{Options, Watch};
+use anyhow::{Context, Result};
+use log::warn;
 use reidd_core::domain::CameraId;
 use reidd_core::report::Report;
 use reidd_core::status::CameraStatus;
 use reidd_net::relay::{Broker, EdgeSettings, Sender};
 use reidd_site::Clock;
 use reidd_site::store::Folder;
-use reidd_vision::{Detector, Embedder};
+use reidd_vision::Embedder;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const POLL: Duration = Duration::from_millis(250);
 /// What a stopping edge gives the broker. The rest stays in the spool.
 const LAST_WAIT: Duration = Duration::from_millis(1500);
 
-pub struct Edge {
+pub struct EdgeOptions {
     pub config_file: PathBuf,
-    pub config: Config,
-    pub broker: Broker,
-    pub folder: Folder,
+    pub state: PathBuf,
     pub name: String,
     pub spool_bytes: u64,
-    pub signals: Signals,
+    pub broker: Broker,
 }
 
-/// Applies the edge's own part of a configuration. A name keeps its number in `names` through reloads.
-fn configure(sender: &Sender, names: &mut Vec<String>, config: &Config) -> Vec<(CameraId, Camera)> {
-    sender.configure(config.names.clone(), config.privacy);
-    let mut number = |name: &String| {
-        names.iter().position(|known| known == name).unwrap_or_else(|| {
-            names.push(name.clone());
-            names.len() - 1
-        })
-    };
-    config.cameras.iter().map(|camera| (CameraId(number(&camera.name)), camera.clone())).collect()
+pub struct Edge {
+    cameras: Cameras,
+    sender: Sender,
+    config_file: PathBuf,
+    /// As at the start.
+    config: Config,
+    /// Every camera's name so far. Its place is its id, which it keeps through reloads.
+    known_names: Vec<String>,
+    stopping: bool,
+    /// Keeps other processes out of the state folder.
+    _folder: Folder,
+}
+
+fn camera_ids(known_names: &mut Vec<String>, config: &Config) -> Vec<CameraId> {
+    let mut ids = Vec::new();
+    for camera in &config.cameras {
+        let place = known_names.iter().position(|name| *name == camera.name).unwrap_or(known_names.len());
+        if place == known_names.len() {
+            known_names.push(camera.name.clone());
+        }
+        ids.push(CameraId(place));
+    }
+    ids
 }
 
 impl Edge {
-    pub fn run(self, detector: Detector, embedder: Arc<Embedder>) -> Result<()> {
-        let Self { config_file, config, broker, folder, name, spool_bytes, signals } = self;
-        let (recorded, clock) = (config.is_all_files(), Clock::start());
+    pub fn start(options: EdgeOptions, config: Config, networks: Networks) -> Result<Self> {
+        let clock = Clock::start();
+        let embedder = networks.embedder.fingerprint();
         let settings = EdgeSettings {
-            name,
-            embedder: embedder.fingerprint(),
-            embedder_is_built_in: embedder.fingerprint() == Embedder::built_in_fingerprint()?,
+            name: options.name,
+            embedder_is_built_in: embedder == Embedder::built_in_fingerprint()?,
+            embedder,
             cameras: config.names.clone(),
-            recorded,
-            spool_bytes,
+            recorded: config.is_all_files(),
+            spool_bytes: options.spool_bytes,
         };
-        let mut sender = Sender::start(&folder, broker, settings, clock)
-            .with_context(|| format!("cannot use the state folder {}", folder.path.display()))?;
-        let (options, mut names) =
-            (Options { now: clock.reader(), recorded, thumbnails: config.privacy.thumbnails }, Vec::new());
-        let (watch, reports) = Watch::start(detector, embedder, options, configure(&sender, &mut names, &config))?;
-        signals::say_ready();
+        let unusable = || format!("cannot use the state folder {}", options.state.display());
+        let folder = Folder::claim(&options.state).with_context(unusable)?;
+        let sender = Sender::start(&folder, options.broker, settings, clock).with_context(unusable)?;
+        sender.configure(config.names.clone(), config.privacy);
 
-        let (mut failures, mut polled) = (Vec::new(), Instant::now());
-        loop {
-            // Files can wait for room; live cameras cannot.
-            let waiting = recorded && !signals.must_stop() && !sender.has_failed() && sender.is_full();
-            match if waiting { crossbeam_channel::never().recv_timeout(POLL) } else { reports.recv_timeout(POLL) } {
-                Ok(Report { camera, time, news }) => {
-                    failures.extend(
-                        news.broken_file()
-                            .filter(|_| recorded)
-                            .map(|failure| format!("camera {:?}: {failure}", names[camera.0])),
-                    );
-                    sender.report(&names[camera.0], time, news)?;
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break,
-            }
-            if polled.elapsed() < POLL {
-                continue;
-            }
-            polled = Instant::now();
-            if signals.must_stop() || sender.has_failed() {
-                signals::say_stopping();
-                watch.stop();
-            } else if signals.must_reload() {
-                signals::reloading(|| {
-                    let new = Config::read(&config_file)?;
-                    watch.apply(configure(&sender, &mut names, &new))?;
-                    watch.set_thumbnails(new.privacy.thumbnails);
-                    info!("reloaded the configuration");
-                    new.restart_needed(&config);
-                    anyhow::Ok(())
-                })
-                .unwrap_or_else(|error| error!("the configuration was not reloaded: {error:#}"));
-            }
-            let views = watch.views();
-            sender.keep_up(views.is_overloaded());
-            signals::say_alive(views.is_progressing());
+        let mut known_names = Vec::new();
+        let cameras = Cameras::start(&config, camera_ids(&mut known_names, &config), networks, clock, true)?;
+        let config_file = options.config_file;
+        Ok(Self { cameras, sender, config_file, config, known_names, stopping: false, _folder: folder })
+    }
+}
+
+impl Role for Edge {
+    fn pump(&mut self, timeout: Duration) -> Result<bool> {
+        // Files can wait for room; live cameras cannot.
+        if self.config.is_all_files() && !self.stopping && self.sender.is_full() {
+            std::thread::sleep(timeout);
+            return Ok(true);
         }
-        let since = Instant::now();
-        if !sender.finish(|| recorded && !signals.must_stop() || since.elapsed() < LAST_WAIT)? {
+        // One at a time, since the spool may fill with any of them.
+        let Some(reports) = self.cameras.receive(1, timeout) else { return Ok(false) };
+        for Report { camera, time, news } in reports {
+            self.sender.report(self.cameras.name(camera), time, news)?;
+        }
+        Ok(true)
+    }
+
+    fn has_lost_output(&self) -> bool {
+        self.sender.has_failed()
+    }
+
+    fn stop(&mut self) {
+        self.stopping = true;
+        self.cameras.stop();
+    }
+
+    fn reload(&mut self) -> Result<Option<String>> {
+        let new = Config::read(&self.config_file)?;
+        self.sender.configure(new.names.clone(), new.privacy);
+        self.cameras.apply(&new, camera_ids(&mut self.known_names, &new))?;
+        Ok(new.restart_needed(&self.config))
+    }
+
+    fn tick(&mut self, _: &Status) -> Result<()> {
+        self.sender.keep_up(self.cameras.states().is_overloaded());
+        Ok(())
+    }
+
+    fn is_progressing(&self) -> bool {
+        self.cameras.states().is_progressing()
+    }
+
+    fn finish(self, may_wait: &dyn Fn() -> bool) -> Result<()> {
+        let recorded = self.config.is_all_files();
+        let began = Instant::now();
+        let delivered = self.sender.finish(|| (recorded && may_wait()) || began.elapsed() < LAST_WAIT)?;
+        if !delivered {
             warn!("the broker is away, so some sightings stay in the spool");
         }
-        ensure!(failures.is_empty(), "{}", failures.join("; "));
-        Ok(())
+        self.cameras.finish()
     }
 }

@@ -1,119 +1,105 @@
-//! The loop that takes reports into the site, and all that runs beside it: standard output, sinks, the API, systemd.
+//! The run loop, which is the same for the three roles: one machine, an edge and a linker.
 
 #[cfg(feature = "cameras")]
 mod cameras;
 #[cfg(feature = "cameras")]
 mod edge;
-mod edges;
+mod linker;
+#[cfg(feature = "cameras")]
+mod local;
 mod printer;
+mod site;
 
 #[cfg(feature = "cameras")]
-pub use cameras::Cameras;
+pub use cameras::Networks;
 #[cfg(feature = "cameras")]
-pub use edge::Edge;
-pub use edges::Relayed;
+pub use edge::{Edge, EdgeOptions};
+pub use linker::RemoteEdges;
+#[cfg(feature = "cameras")]
+pub use local::LocalCameras;
+pub use site::{Outputs, SiteRole};
 
-use crate::config::Config;
 use crate::signals::{self, Signals};
 use anyhow::Result;
-use log::{error, info};
-use printer::Printer;
-use reidd_net::http::Server;
-use reidd_net::sink::Sinks;
-use reidd_site::{Outlook, Site};
-use std::fs::File;
-use std::sync::Arc;
+use log::{error, info, warn};
 use std::time::{Duration, Instant};
 
+/// The longest that a signal waits to be noticed.
 const POLL: Duration = Duration::from_millis(250);
 const TICK: Duration = Duration::from_secs(1);
 
-/// Where reports come from: this process's cameras, or edges.
-pub trait Source {
-    /// Records what has come, waiting up to `patience` for it. False once no more will.
-    fn pump(&mut self, site: &Site, patience: Duration) -> Result<bool>;
+/// Where reports come from, and where they go.
+pub trait Role {
+    /// Passes on the reports that have come, waiting up to `timeout` for the first. False once no more will come.
+    fn pump(&mut self, timeout: Duration) -> Result<bool>;
 
-    /// `pump` must still be called until it is false.
+    /// Nothing takes the results any more, so there is no point in going on.
+    fn has_lost_output(&self) -> bool;
+
+    /// Ends the input. `pump` must still be called until it is false.
     fn stop(&mut self);
 
-    /// Reads the configuration again and applies its own part, or changes nothing.
-    fn reload(&mut self, site: &Site) -> Result<Config>;
+    /// Reads the configuration again and applies it, or changes nothing. Returns why a part could not be applied.
+    fn reload(&mut self) -> Result<Option<String>>;
 
-    fn outlook(&mut self, site: &Site) -> Outlook;
+    /// Upkeep, once a second and after a reload.
+    fn tick(&mut self, status: &Status) -> Result<()>;
 
+    /// Whether systemd's watchdog should be fed.
     fn is_progressing(&self) -> bool;
+
+    /// Delivers what is left, and closes. `may_wait` is true until an error or a signal asks for haste.
+    fn finish(self, may_wait: &dyn Fn() -> bool) -> Result<()>;
 }
 
-pub struct Daemon {
-    pub site: Site,
-    pub config: Config,
-    pub signals: Signals,
-    pub events: File,
-    pub server: Option<Server>,
-    /// The source is files: they end, and every output is waited for.
-    pub recorded: bool,
-    /// Something besides standard output takes the results.
-    pub has_other_output: bool,
+/// What the loop knows and the role does not.
+#[derive(Default)]
+pub struct Status {
+    pub stopping: bool,
+    /// Why the configuration in use is not what the file says.
+    pub config_problem: Option<String>,
 }
 
-fn camera_names(site: &Site) -> Vec<String> {
-    site.cameras().into_iter().map(|camera| camera.name).collect()
+/// Runs until the input ends or a signal stops it.
+pub fn run(mut role: impl Role, signals: &Signals) -> Result<()> {
+    signals::say_ready();
+    let outcome = pump_until_done(&mut role, signals);
+    let finished = role.finish(&|| outcome.is_ok() && !signals.must_stop());
+    outcome.and(finished)
 }
 
-impl Daemon {
-    /// Runs until the source ends or a signal stops it.
-    pub fn run(self, source: &mut impl Source) -> Result<()> {
-        let Self { site, mut config, signals, events, server, recorded, has_other_output } = self;
-        site.serve_commands()?;
-        let (printer, mut names) = (Printer::start(&site, events)?, camera_names(&site));
-        let sinks = Sinks::start(&config.sinks, site.id(), &names, Arc::new(site.clone()));
-        signals::say_ready();
+fn pump_until_done(role: &mut impl Role, signals: &Signals) -> Result<()> {
+    let mut status = Status::default();
+    let mut next_tick = Instant::now();
+    while role.pump(POLL.min(next_tick.saturating_duration_since(Instant::now())))? {
+        if !status.stopping && (signals.must_stop() || role.has_lost_output()) {
+            status.stopping = true;
+            signals::say_stopping();
+            role.stop();
+        }
+        if !status.stopping && signals.must_reload() {
+            status.config_problem = reload(role);
+            next_tick = Instant::now();
+        }
+        if Instant::now() >= next_tick {
+            next_tick = Instant::now() + TICK;
+            role.tick(&status)?;
+            signals::say_alive(role.is_progressing());
+        }
+    }
+    Ok(())
+}
 
-        let (mut next_tick, mut stopping, mut stale_config) = (Instant::now(), false, None);
-        let mut work = || {
-            while source.pump(&site, POLL.min(next_tick.saturating_duration_since(Instant::now())))? {
-                if !stopping && (signals.must_stop() || recorded && !has_other_output && printer.is_closed()) {
-                    stopping = true;
-                    signals::say_stopping();
-                    source.stop();
-                }
-                let mut sinks_changed = false;
-                if !stopping && signals.must_reload() {
-                    stale_config = signals::reloading(|| source.reload(&site)).map_or_else(
-                        |error| {
-                            error!("the configuration was not reloaded: {error:#}");
-                            Some("the configuration file is wrong, so the one before it is still in use".to_owned())
-                        },
-                        |new| {
-                            info!("reloaded the configuration");
-                            let problem = new
-                                .restart_needed(&config)
-                                .or(server.as_ref().and_then(|server| server.renew(&new.http)));
-                            (config.sinks, sinks_changed) = (new.sinks, true);
-                            problem
-                        },
-                    );
-                }
-                if sinks_changed || Instant::now() >= next_tick {
-                    if std::mem::replace(&mut names, camera_names(&site)) != names || sinks_changed {
-                        sinks.apply(&config.sinks, &names);
-                    }
-                    next_tick = Instant::now() + if site.keep_up()? { Duration::ZERO } else { TICK };
-                    let mut outlook = Outlook { sinks: sinks.health(), ..source.outlook(&site) };
-                    outlook.problems.extend(stale_config.clone().into_iter().chain(printer.problem()));
-                    if !stopping {
-                        site.assess(outlook)?;
-                    }
-                    signals::say_alive(source.is_progressing());
-                }
-            }
-            anyhow::Ok(())
-        };
-        let worked = work();
-        let drain = recorded && worked.is_ok() && !signals.must_stop();
-        let printed = printer.finish(drain);
-        let delivered = sinks.finish(drain);
-        drop(server);
-        worked.and(site.close()).and(delivered).and(if recorded { printed } else { Ok(()) })
+/// Returns why the configuration in use differs from the file, if it does.
+fn reload(role: &mut impl Role) -> Option<String> {
+    match signals::reloading(|| role.reload()) {
+        Ok(problem) => {
+            info!("reloaded the configuration");
+            problem.inspect(|problem| warn!("{problem}"))
+        }
+        Err(error) => {
+            error!("the configuration was not reloaded: {error:#}");
+            Some("the configuration file is wrong, so the one before it is still in use".to_owned())
+        }
     }
 }

@@ -37,9 +37,10 @@ impl Printer {
         let cursor = site.folder().map(|folder| folder.file(CURSOR_FILE)).transpose()?;
         let stored = cursor.as_ref().and_then(|file| std::io::read_to_string(file).ok()?.trim().parse().ok());
         let printed = stored.filter(|&seq| seq <= site.last_seq()).unwrap_or(site.opened_at_seq());
-        let (progress, (done, outcome)) =
-            (Arc::new(Progress { printed: printed.into(), ..Default::default() }), bounded(1));
-        let (log, shared) = (site.clone(), progress.clone());
+        let progress = Arc::new(Progress { printed: printed.into(), ..Default::default() });
+        let (done, outcome) = bounded(1);
+        let log = site.clone();
+        let shared = progress.clone();
         std::thread::Builder::new().name("stdout".to_owned()).spawn(move || {
             let printed = print(&log, out, cursor, &shared).context("cannot write events to standard output");
             done.send(printed.inspect_err(|error| warn!("{error:#}")))
@@ -60,7 +61,8 @@ impl Printer {
     /// Prints what is left: all of it with `drain`, else what the reader takes in a moment.
     pub fn finish(self, drain: bool) -> Result<()> {
         self.progress.ending.store(true, Ordering::SeqCst);
-        if drain { self.outcome.recv().ok() } else { self.outcome.recv_timeout(LAST_WAIT).ok() }.unwrap_or(Ok(()))
+        let outcome = if drain { self.outcome.recv().ok() } else { self.outcome.recv_timeout(LAST_WAIT).ok() };
+        outcome.unwrap_or(Ok(()))
     }
 }
 
@@ -68,13 +70,16 @@ fn print(site: &Site, mut out: File, cursor: Option<File>, progress: &Progress) 
     let advance = |seq: u64| {
         progress.printed.store(seq, Ordering::Relaxed);
         // On a full disk this may fail, and then some events are printed twice.
-        let _ = cursor.as_ref().map(|file| file.write_all_at(format!("{seq:020}\n").as_bytes(), 0));
+        if let Some(file) = &cursor {
+            let _ = file.write_all_at(format!("{seq:020}\n").as_bytes(), 0);
+        }
     };
     advance(progress.printed.load(Ordering::Relaxed));
     loop {
-        let (ending, removals) = (progress.ending.load(Ordering::SeqCst), site.removals());
-        let patience = if ending { Duration::ZERO } else { POLL };
-        let events = site.after(progress.printed.load(Ordering::Relaxed), BATCH, patience)?;
+        let ending = progress.ending.load(Ordering::SeqCst);
+        let removals = site.removals();
+        let timeout = if ending { Duration::ZERO } else { POLL };
+        let events = site.after(progress.printed.load(Ordering::Relaxed), BATCH, timeout)?;
         if events.is_empty() && ending {
             return Ok(());
         }

@@ -2,6 +2,6 @@
 
 #[cfg(feature = "gstreamer")]
 pub mod ingest;
-pub mod settings;
 #[cfg(feature = "gstreamer")]
-pub mod watch;
+pub mod pipeline;
+pub mod settings;

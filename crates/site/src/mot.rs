@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use reidd_core::domain::{CameraId, Detection, Event, Identities, PersonId, Rect, TrackId, TrackKey};
-use reidd_core::track::{Seen, Trace, every_frame};
+use reidd_core::track::{Observation, Trace, every_frame};
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Seek, Write};
@@ -63,11 +63,11 @@ impl MotFiles {
 
     fn write(&mut self) -> Result<()> {
         self.spool.rewind()?;
-        let mut tracks = BTreeMap::<TrackKey, Vec<Seen>>::new();
+        let mut tracks = BTreeMap::<TrackKey, Vec<Observation>>::new();
         for spooled in serde_json::Deserializer::from_reader(BufReader::new(self.spool.get_ref())).into_iter() {
             match spooled? {
                 (frame, size, Trace::Seen(key, time, found)) => {
-                    tracks.entry(key).or_default().push(Seen { time, frame, size, found });
+                    tracks.entry(key).or_default().push(Observation { time, frame, size, found });
                 }
                 (.., Trace::Swap { tracks: [a, b], after }) => {
                     let tails = [a, b].map(|key| {

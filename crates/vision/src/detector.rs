@@ -1,6 +1,7 @@
 //! Finds people in a picture.
 
 use super::eye::Eye;
+use super::nms::{Boxes, non_maximum_suppression};
 use super::onnx::{OnnxDetector, OnnxOptions};
 use super::picture::Picture;
 use crate::nn::detector::{self, Cell, STRIDE};
@@ -13,11 +14,6 @@ use std::path::Path;
 const HEIGHT: f32 = detector::FRAME[0] as f32;
 const MAX_WIDTH: f32 = 4.0 * HEIGHT;
 const LEAST_SCORE: f32 = 0.05;
-const MAX_CANDIDATES: usize = 3000;
-const MAX_PEOPLE: usize = 300;
-/// Boxes that overlap more than this are one person, and more than `VOTING_IOU` are averaged.
-const SAME_PERSON_IOU: f32 = 0.55;
-const VOTING_IOU: f32 = 0.7;
 
 pub struct Detector(Engine);
 
@@ -79,7 +75,7 @@ impl Detector {
         };
         found.iter_mut().for_each(|found| found.rect = found.rect.intersection(region));
         found.retain(|found| found.rect.area() > 0.0);
-        Ok(suppress_duplicates(found))
+        Ok(non_maximum_suppression(found, Boxes::Voted))
     }
 }
 
@@ -89,21 +85,4 @@ fn candidates(model: &Eye, picture: Picture, region: Rect, scale: f32) -> Result
     let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= LEAST_SCORE);
     let place = |cell: Cell| Detection { rect: cell.rect().mapped(Rect::of_size(size), region), score: cell.score() };
     Ok(likely.map(place).collect())
-}
-
-fn suppress_duplicates(mut candidates: Vec<Detection>) -> Vec<Detection> {
-    candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
-    candidates.truncate(MAX_CANDIDATES);
-    let mut people = Vec::new();
-    while let Some(&best) = candidates.first().filter(|_| people.len() < MAX_PEOPLE) {
-        let (mut rect, mut votes) = (best.rect, 0.0);
-        for other in candidates.extract_if(.., |other| *other == best || other.rect.iou(best.rect) > SAME_PERSON_IOU) {
-            if other.rect.iou(best.rect) > VOTING_IOU {
-                votes += other.score;
-                rect = rect.towards(other.rect, other.score / votes);
-            }
-        }
-        people.push(Detection { rect, ..best });
-    }
-    people
 }

@@ -1,14 +1,13 @@
 //! How many cameras this machine can hold, from the CPU time of each stage.
 
 use anyhow::{Context, Result, ensure};
-use reidd_camera::ingest::{self, ANALYSIS_INTERVAL, Patience, Session, Stop};
+use reidd_camera::ingest::{self, ANALYSIS_INTERVAL, Session, StopToken, Timeouts};
+use reidd_camera::pipeline::{Options, Pipelines, TYPICAL_ROI};
 use reidd_camera::settings::{Camera, Source};
-use reidd_camera::watch::{Options, TYPICAL_LOOK, Watch};
-use reidd_core::domain::{CameraId, DownReason, Rect};
-use reidd_core::report::News;
+use reidd_core::domain::{CameraId, Rect};
 use reidd_site::Clock;
 use reidd_train::usage::cpu_seconds;
-use reidd_vision::{Detector, Embedder, Mask, Movement};
+use reidd_vision::{Detector, Embedder, Mask, MotionDetector};
 use serde::Serialize;
 use std::fmt;
 use std::path::PathBuf;
@@ -78,7 +77,8 @@ impl fmt::Display for Capacity {
 /// Items for each second of CPU time, which other work on the machine changes little.
 fn rate(seconds: u16, mut round: impl FnMut() -> Result<u32>) -> Result<f64> {
     round()?;
-    let (start, mut items) = (cpu_seconds("self")?, 0);
+    let start = cpu_seconds("self")?;
+    let mut items = 0;
     loop {
         items += round()?;
         let spent = cpu_seconds("self")? - start;
@@ -93,11 +93,12 @@ pub fn measure(cameras: &Cameras, detector: Detector, embedder: Embedder, second
     let (cores_for_each, like, stages) = match video {
         Some(path) => (cost_of_video(path.clone(), detector, embedder)?, format!("like {}", path.display()), None),
         None => {
-            let (stages, frames) = (stages(size, rate, &detector, &embedder, seconds)?, f64::from(rate));
+            let stages = stages(size, rate, &detector, &embedder, seconds)?;
+            let frames = f64::from(rate);
             let searches = frames / (frames * f64::from(ANALYSIS_INTERVAL)).ceil();
-            let looks = if detector.takes_any_size() { people } else { people.min(1.0) };
+            let rois = if detector.takes_any_size() { people } else { people.min(1.0) };
             let cost = frames / stages.decode
-                + searches * (1.0 / stages.motion + looks / stages.detect)
+                + searches * (1.0 / stages.motion + rois / stages.detect)
                 + people * CROPS_A_SECOND / stages.embed;
             (cost, format!("H.264, {width} x {height}, {rate} fps, {people} in view"), Some(stages))
         }
@@ -108,44 +109,45 @@ pub fn measure(cameras: &Cameras, detector: Detector, embedder: Embedder, second
 
 fn stages(size: [usize; 2], frame_rate: u8, detector: &Detector, embedder: &Embedder, seconds: u16) -> Result<Stages> {
     let clip = tempfile::NamedTempFile::new()?;
-    ingest::film_pattern(clip.path(), size, frame_rate, CLIP_FRAMES)
+    ingest::write_test_clip(clip.path(), size, frame_rate, CLIP_FRAMES)
         .context("cannot make a clip; give one with --video")?;
     let source = Source::File { path: clip.path().to_owned(), start_time: None };
-    let open = || Session::open(&source, false, Patience::default());
+    let open = || Session::open(&source, false, Timeouts::default());
     let decode = rate(seconds, || {
         let mut session = open()?;
-        Ok(std::iter::from_fn(|| session.next_frame(&Stop::never()).ok()).count() as u32)
+        Ok(std::iter::from_fn(|| session.next_frame(&StopToken::never()).ok()).count() as u32)
     })?;
-    let (frame, mut movement) = (open()?.next_frame(&Stop::never())?, Movement::default());
-    let (picture, bounds) = (frame.picture(), frame.picture().bounds());
-    movement.observe(picture, &Mask::default());
-    movement.settle(&[]);
+    let frame = open()?.next_frame(&StopToken::never())?;
+    let mut motion_detector = MotionDetector::default();
+    let picture = frame.picture();
+    let bounds = frame.picture().bounds();
+    motion_detector.observe(picture, &Mask::default());
+    motion_detector.update_background(&[]);
     let motion = rate(seconds, || {
-        movement.observe(picture, &Mask::default());
-        Ok(1 + movement.patches(&[], false).len() as u32)
+        motion_detector.observe(picture, &Mask::default());
+        Ok(1 + motion_detector.moving_regions(&[], false).len() as u32)
     })?;
-    let [look_height, look_width] = TYPICAL_LOOK;
-    let scale = look_height / (0.4 * bounds.h);
-    let look = Rect::around(bounds.centre(), look_width / scale, look_height / scale);
-    let detect = rate(seconds, || detector.detect_region(picture, look, scale).map(|_| 1))?;
-    let embed = rate(seconds, || embedder.describe([(picture, look)]).map(|_| 1))?;
+    let [roi_height, roi_width] = TYPICAL_ROI;
+    let scale = roi_height / (0.4 * bounds.h);
+    let roi = Rect::around(bounds.centre(), roi_width / scale, roi_height / scale);
+    let detect = rate(seconds, || detector.detect_region(picture, roi, scale).map(|_| 1))?;
+    let embed = rate(seconds, || embedder.describe([(picture, roi)]).map(|_| 1))?;
     Ok(Stages { decode, motion, detect, embed })
 }
 
 /// CPU seconds for each second of it.
 fn cost_of_video(path: PathBuf, detector: Detector, embedder: Embedder) -> Result<f64> {
-    let (name, source) = (path.display().to_string(), Source::File { path, start_time: None });
+    let name = path.display().to_string();
+    let source = Source::File { path, start_time: None };
     let camera = Camera { name, label: None, source, ignore: Mask::default() };
-    let (options, start) =
-        (Options { now: Clock::start().reader(), recorded: true, thumbnails: true }, cpu_seconds("self")?);
-    let (_watch, reports) = Watch::start(detector, Arc::new(embedder), options, vec![(CameraId(0), camera)])?;
+    let options = Options { recorded: true, ..Options::live(Clock::start().reader()) };
+    let start = cpu_seconds("self")?;
+    let (_pipelines, reports) = Pipelines::start(detector, Arc::new(embedder), options, vec![(CameraId(0), camera)])?;
     let mut span = None;
     for report in reports {
         span = Some((span.map_or(report.time, |(first, _)| first), report.time));
-        match report.news {
-            News::Down(failure) if failure.reason != DownReason::Ended => return Err(failure.into()),
-            News::Broken(error) => return Err(error),
-            _ => {}
+        if let Some(failure) = report.news.broken_file() {
+            return Err(failure.clone().into());
         }
     }
     let length = span.map_or(0.0, |(first, last)| last.seconds_since(first));

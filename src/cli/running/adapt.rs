@@ -73,7 +73,7 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
         None => Embedder::built_in_weights()?,
     };
     let (detector, embedder) = (load_detector(&config.models, &runtime)?, load_embedder(&config.models, &runtime)?);
-    let crops = gather(&config, &detector, &embedder)?;
+    let crops = gather(&config, detector, embedder)?;
     let kept = format!("The weights are better. Set embedder = {:?} under [models].", out.join("embedder.safetensors"));
     let plan = Plan { out, steps, rate: TUNING_RATE, seed: 0, validate_every: steps, device: device.device()? };
     let comparison = tuning::fine_tune(&crops, &start, plan, &*crate::cli::stop_flag()?)?;
@@ -84,7 +84,7 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
 }
 
 #[cfg(not(feature = "cameras"))]
-fn gather(_: &Config, _: &reidd_vision::Detector, _: &Embedder) -> Result<Vec<tuning::Crop>> {
+fn gather(_: &Config, _: reidd_vision::Detector, _: Embedder) -> Result<Vec<tuning::Crop>> {
     bail!("this build has no GStreamer, so it cannot read video")
 }
 

@@ -2,15 +2,17 @@
 
 mod adapt;
 #[cfg(feature = "cameras")]
+mod cameras;
+#[cfg(feature = "cameras")]
 mod check;
-mod follow;
 mod manage;
 mod people;
 mod photos;
+mod site;
 mod state;
 
 #[cfg(feature = "cameras")]
-pub use follow::{Arguments, run as follow};
+pub use cameras::{Arguments, follow};
 
 use super::device::DeviceChoice;
 use crate::config::ConfigError;
@@ -21,9 +23,9 @@ use reidd_site::Refusal;
 pub enum Command {
     /// Watch this machine's cameras, and send sightings to a linker through NATS
     #[cfg(feature = "cameras")]
-    Edge(follow::EdgeArguments),
+    Edge(cameras::EdgeArguments),
     /// Follow people across the cameras of all edges, printing events as JSON lines
-    Link(follow::LinkArguments),
+    Link(site::LinkArguments),
     /// Print the people who fit a photo, a track or a description, best first, as JSON lines
     Search(people::SearchArguments),
     /// Erase a person, a time range or everybody
@@ -46,8 +48,8 @@ pub enum Command {
 pub fn run(command: Command, device: DeviceChoice) -> Result<()> {
     let outcome = match command {
         #[cfg(feature = "cameras")]
-        Command::Edge(arguments) => follow::edge(arguments, device),
-        Command::Link(arguments) => follow::link(arguments, device),
+        Command::Edge(arguments) => cameras::edge(arguments, device),
+        Command::Link(arguments) => site::link(arguments, device),
         Command::Search(arguments) => people::search(arguments),
         Command::Forget(arguments) => people::forget(arguments),
         Command::Backup(arguments) => manage::backup(arguments),

@@ -3,14 +3,14 @@
 use super::film::{infrared, save, walkers};
 use crate::fixtures::Folder;
 use crate::support::footage::H264;
-use reidd_camera::ingest::{Frame, Patience, Session, Stop};
+use reidd_camera::ingest::{Frame, Session, StopToken, Timeouts};
 use reidd_camera::settings::Source;
 use reidd_core::domain::UNIT;
 use std::path::PathBuf;
 
 fn frames(path: PathBuf) -> impl Iterator<Item = Frame> {
-    let mut session = Session::open(&Source::File { path, start_time: None }, false, Patience::default()).unwrap();
-    std::iter::from_fn(move || session.next_frame(&Stop::never()).ok())
+    let mut session = Session::open(&Source::File { path, start_time: None }, false, Timeouts::default()).unwrap();
+    std::iter::from_fn(move || session.next_frame(&StopToken::never()).ok())
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn frames_that_nothing_needs_are_not_decoded_but_are_counted() {
         let (mut number, mut decoded, mut first) = (0, 0, None);
         for frame in frames(folder.path("clip")) {
             (number, decoded) = (number + 1 + frame.skipped as i64, decoded + 1);
-            let stamp = frame.stamp().unwrap();
+            let stamp = frame.pts().unwrap();
             assert_eq!(stamp - *first.get_or_insert(stamp), (number - 1) * 100_000, "{encoder}");
         }
         assert!(number >= 28 && (10..=23).contains(&decoded), "{encoder}: {decoded} of {number}");

@@ -3,8 +3,8 @@
 use super::camera::{Fate, Script, ScriptedCamera};
 use super::{H264, cameras, connect, open};
 use crossbeam_channel::Receiver;
-use reidd_camera::ingest::{Patience, Session, Stop};
-use reidd_camera::watch::{Options, Watch};
+use reidd_camera::ingest::{Session, StopToken, Timeouts};
+use reidd_camera::pipeline::{Options, Pipelines};
 use reidd_core::domain::{CameraId, DownReason};
 use reidd_core::report::{News, Report};
 use reidd_core::status::CameraStatus;
@@ -25,24 +25,18 @@ fn numbered(config: &str) -> Vec<(CameraId, reidd_camera::settings::Camera)> {
 }
 
 /// The cameras' names are their ids.
-fn watch(config: &str, clock: Clock) -> (Watch, Receiver<Report>) {
+fn watch(config: &str, clock: Clock) -> (Pipelines, Receiver<Report>) {
     let detector = Detector::new(&Detector::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
     let embedder = Embedder::new(&Embedder::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
-    Watch::start(
-        detector,
-        Arc::new(embedder),
-        Options { now: clock.reader(), recorded: false, thumbnails: false },
-        numbered(config),
-    )
-    .unwrap()
+    Pipelines::start(detector, Arc::new(embedder), Options::live(clock.reader()), numbered(config)).unwrap()
 }
 
 #[test]
 fn a_trickle_of_frames_is_a_stall() {
     let camera = fated(|frame| if frame % 10 == 0 { Fate::Sent } else { Fate::Withheld });
-    let patience = Patience { stall: Duration::from_secs(2), ..Patience::default() };
-    let mut session = Session::open(&cameras(&camera.config("cam"))[0].source, true, patience).unwrap();
-    let failure = (0..12).find_map(|_| session.next_frame(&Stop::never()).err());
+    let timeouts = Timeouts { stall: Duration::from_secs(2), ..Timeouts::default() };
+    let mut session = Session::open(&cameras(&camera.config("cam"))[0].source, true, timeouts).unwrap();
+    let failure = (0..12).find_map(|_| session.next_frame(&StopToken::never()).err());
     assert_eq!(failure.unwrap().reason, DownReason::Stalled);
 }
 
@@ -59,7 +53,7 @@ fn no_damaged_frame_comes_out_after_lost_packets() {
     let pictures = |camera: ScriptedCamera, count| {
         let mut session = open(&camera.config("cam")).unwrap();
         Vec::from_iter((0..count).map(|_| {
-            let frame = session.next_frame(&Stop::never()).unwrap();
+            let frame = session.next_frame(&StopToken::never()).unwrap();
             frame.picture().sample(frame.picture().bounds(), [60, 80])
         }))
     };
@@ -77,7 +71,7 @@ fn times_follow_the_host_when_the_cameras_clock_jumps_by_hours() {
         _ => Fate::Sent,
     });
     let clock = Clock::start();
-    let ((_watch, reports), mut last) = (watch(&camera.config("0"), clock), clock.now());
+    let ((_pipelines, reports), mut last) = (watch(&camera.config("0"), clock), clock.now());
     loop {
         let Report { time, news, .. } = reports.recv_timeout(WAIT).unwrap();
         assert!(
@@ -96,7 +90,7 @@ fn an_unplugged_camera_holds_up_neither_a_reload_nor_a_stop() {
     let (healthy, unplugged) =
         (fated(|_| Fate::Sent), fated(|frame| if frame < 5 { Fate::Sent } else { Fate::Unplugged }));
     let config = healthy.config("7") + &unplugged.config("3");
-    let (watch, reports) = watch(&config, Clock::start());
+    let (pipelines, reports) = watch(&config, Clock::start());
     let changes = || {
         std::iter::from_fn(|| reports.recv_timeout(WAIT).ok()).filter_map(|report| match report.news {
             News::Up => Some((report.camera.0, None)),
@@ -108,7 +102,7 @@ fn an_unplugged_camera_holds_up_neither_a_reload_nor_a_stop() {
     std::thread::sleep(Duration::from_secs(1));
 
     let began = Instant::now();
-    watch
+    pipelines
         .apply(numbered(&(config.replace("\"7\"", "\"7\"\nlabel = \"new\"") + "ignore = [[0, 0], [1, 0], [1, 1]]")))
         .unwrap();
     assert_eq!(changes().next(), Some((3, Some(DownReason::Stopped))));
@@ -116,13 +110,16 @@ fn an_unplugged_camera_holds_up_neither_a_reload_nor_a_stop() {
     assert_eq!(changes().next(), Some((3, None)));
     std::thread::sleep(Duration::from_secs(1));
 
-    let snapshot =
-        image::load_from_memory(&watch.views().get(CameraId(3)).unwrap().snapshot(80).unwrap()).unwrap().into_rgb8();
+    let snapshot = image::load_from_memory(&pipelines.states().get(CameraId(3)).unwrap().snapshot(80).unwrap())
+        .unwrap()
+        .into_rgb8();
     let is_blank = |x, y| snapshot.get_pixel(x, y).0.iter().all(|level| level.abs_diff(64) < 8);
-    assert!(snapshot.dimensions() == (80, 60) && is_blank(70, 8) && !is_blank(4, 30) && watch.views().is_progressing());
+    assert!(
+        snapshot.dimensions() == (80, 60) && is_blank(70, 8) && !is_blank(4, 30) && pipelines.states().is_progressing()
+    );
 
     let began = Instant::now();
-    drop(watch);
+    drop(pipelines);
     assert_eq!(changes().filter(|(_, down)| *down == Some(DownReason::Stopped)).count(), 2);
     assert!(began.elapsed() < Duration::from_secs(3) && healthy.requests("PLAY").len() == 1);
 }

@@ -12,7 +12,7 @@ mod servers;
 
 use camera::Clip;
 use reidd::config::Config;
-use reidd_camera::ingest::{Patience, Session, Stop};
+use reidd_camera::ingest::{Session, StopToken, Timeouts};
 use reidd_camera::settings::Camera;
 use reidd_core::report::Failure;
 use std::path::Path;
@@ -32,12 +32,12 @@ fn cameras(config: &str) -> Vec<Camera> {
 }
 
 fn open(config: &str) -> Result<Session, Failure> {
-    Session::open(&cameras(config)[0].source, true, Patience::default())
+    Session::open(&cameras(config)[0].source, true, Timeouts::default())
 }
 
 /// The codec, once a frame has come.
 fn connect(config: &str) -> Result<String, Failure> {
     let mut session = open(config)?;
-    session.next_frame(&Stop::never())?;
+    session.next_frame(&StopToken::never())?;
     Ok(session.codec())
 }

@@ -3,7 +3,7 @@
 use super::camera::{Fate, Script, ScriptedCamera};
 use super::{H264, cameras};
 use parking_lot::Mutex;
-use reidd_camera::ingest::{Feed, Pace, Patience, Stop};
+use reidd_camera::ingest::{Playback, Reader, StopToken, Timeouts};
 use reidd_core::domain::Timestamp;
 use reidd_core::status::Intake;
 use std::net::TcpListener;
@@ -21,10 +21,13 @@ fn usage() -> [usize; 3] {
 }
 
 /// Runs one camera until `enough`, with its frames thrown away.
-fn feed(config: &str, patience: Patience, intake: &Mutex<Intake>, enough: impl Fn() -> bool) {
-    let (camera, (going, stop), (queue, inputs)) = (&cameras(config)[0], Stop::new(), crossbeam_channel::bounded(1));
+fn feed(config: &str, timeouts: Timeouts, intake: &Mutex<Intake>, enough: impl Fn() -> bool) {
+    let (camera, (going, stop), (queue, inputs)) =
+        (&cameras(config)[0], StopToken::new(), crossbeam_channel::bounded(1));
     std::thread::scope(|scope| {
-        scope.spawn(|| Feed::new(camera, Pace::Recorded { start: Timestamp(0) }, queue, &stop, intake).run(patience));
+        scope.spawn(|| {
+            Reader::new(camera, Playback::Recorded { start: Timestamp(0) }, queue, &stop, intake).run(timeouts)
+        });
         while !enough() {
             let _ = inputs.recv_timeout(Duration::from_millis(10));
         }
@@ -59,7 +62,7 @@ fn threads_descriptors_and_memory_stay_flat() {
         servers.each_ref().map(|server| server.config("cam") + "user = \"me\"\npassword = \"x\"").to_vec();
     configs.push(configs[0].replace(&servers[0].host, &refusing.local_addr().unwrap().to_string()));
     let (soon, stall) = (Duration::from_millis(10), Duration::from_millis(200));
-    let hasty = Patience { stall, first_retry: soon, longest_retry: soon, login_retry: soon, ..Patience::default() };
+    let hasty = Timeouts { stall, first_retry: soon, longest_retry: soon, login_retry: soon, ..Timeouts::default() };
     let reconnect = |times: u64| {
         std::thread::scope(|scope| {
             for config in &configs {
@@ -77,7 +80,7 @@ fn threads_descriptors_and_memory_stay_flat() {
     let (healthy, intake, began) = (ScriptedCamera::start(script()), Mutex::default(), Instant::now());
     let rounds = std::thread::scope(|scope| {
         let failing = scope.spawn(|| [count; ROUNDS].map(&reconnect));
-        feed(&healthy.config("cam"), Patience::default(), &intake, || failing.is_finished());
+        feed(&healthy.config("cam"), Timeouts::default(), &intake, || failing.is_finished());
         failing.join().unwrap()
     });
     let (Intake { decoded, reconnects, .. }, sent) =

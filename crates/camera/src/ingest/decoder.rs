@@ -1,7 +1,7 @@
-//! Tends whichever decoder GStreamer picks, so that it does no more work than it must.
+//! Sets up whichever decoder GStreamer picks, so that it does no more work than it must.
 
-use super::coding::Coding;
-use super::sieve::{Encoded, Sieve};
+use super::frame_filter::{EncodedFrame, FrameFilter};
+use super::nal::Codec;
 use gstreamer::prelude::*;
 use gstreamer::{
     BufferFlags, BufferRef, Element, ElementFactory, EventView, PadProbeData, PadProbeReturn, PadProbeType, Pipeline,
@@ -19,23 +19,24 @@ pub struct Decoder {
     /// Its GStreamer element, once chosen.
     name: Option<String>,
     media_type: Option<String>,
-    coding: Coding,
+    codec: Codec,
     /// Whether it has been given a key frame.
-    fed: bool,
-    pub sieve: Sieve,
+    had_key_frame: bool,
+    pub filter: FrameFilter,
 }
 
 impl Decoder {
-    /// `lossy` says that a break in the stream means lost packets. No decoder in `shunned` is used.
-    pub fn tend(pipeline: &Pipeline, lossy: bool, shunned: Vec<String>) -> Arc<Mutex<Self>> {
-        let (decoder, chooser) = (Arc::<Mutex<Self>>::default(), super::session::part(pipeline, "decoders"));
+    /// `lossy` says that a break in the stream means lost packets. No decoder in `excluded` is used.
+    pub fn attach(pipeline: &Pipeline, lossy: bool, excluded: Vec<String>) -> Arc<Mutex<Self>> {
+        let decoder = Arc::<Mutex<Self>>::default();
+        let decodebin = super::session::element_named(pipeline, "decoders");
         let chosen = decoder.clone();
-        chooser.connect("autoplug-select", false, move |values| {
+        decodebin.connect("autoplug-select", false, move |values| {
             let factory = values[3].get::<ElementFactory>().ok();
             let choice = match factory.filter(|factory| factory.klass().contains("Decoder")) {
                 // A file's sound is left as it is.
                 Some(factory) if factory.klass().contains("Audio") => "expose",
-                Some(factory) if shunned.iter().any(|name| *name == factory.name()) => "skip",
+                Some(factory) if excluded.iter().any(|name| *name == factory.name()) => "skip",
                 _ => "try",
             };
             glib::EnumClass::with_type(glib::Type::from_name("GstAutoplugSelectResult")?)?.to_value_by_nick(choice)
@@ -47,14 +48,14 @@ impl Decoder {
             };
             if let Some(factory) = element.factory().filter(decodes_pictures) {
                 chosen.lock().name = Some(factory.name().into());
-                watch_input(element, lossy, chosen.clone());
+                filter_input(element, lossy, chosen.clone());
             }
         });
-        accept_padded_rows(&super::session::part(pipeline, "frames"));
+        accept_padded_rows(&super::session::element_named(pipeline, "frames"));
         decoder
     }
 
-    pub fn codec(&self) -> &str {
+    pub fn codec_name(&self) -> &str {
         match self.media_type.as_deref() {
             Some("video/x-h264") => "H.264",
             Some("video/x-h265") => "H.265",
@@ -64,29 +65,31 @@ impl Decoder {
     }
 
     /// Its name, if another might succeed where it has failed. Hardware may lack a driver, a profile or a free slot.
-    pub fn replaceable(&self, complained: bool) -> Option<String> {
-        self.name.clone().filter(|name| (complained || self.fed) && !name.starts_with("avdec_") && name != "jpegdec")
+    pub fn replaceable(&self, reported_error: bool) -> Option<String> {
+        self.name
+            .clone()
+            .filter(|name| (reported_error || self.had_key_frame) && !name.starts_with("avdec_") && name != "jpegdec")
     }
 
-    fn takes(&mut self, buffer: &BufferRef, lossy: bool) -> bool {
+    fn accepts(&mut self, buffer: &BufferRef, lossy: bool) -> bool {
         let Ok(bytes) = buffer.map_readable() else { return true };
         let is_key = !buffer.flags().contains(BufferFlags::DELTA_UNIT);
-        self.fed |= is_key;
-        self.sieve.lets_through(Encoded {
-            stamp: buffer.pts().map(|time| time.useconds() as i64),
-            role: self.coding.role(&bytes),
+        self.had_key_frame |= is_key;
+        self.filter.passes(EncodedFrame {
+            pts: buffer.pts().map(|time| time.useconds() as i64),
+            dependency: self.codec.dependency(&bytes),
             is_key,
             after_loss: lossy && buffer.flags().contains(BufferFlags::DISCONT),
         })
     }
 }
 
-fn watch_input(element: &Element, lossy: bool, decoder: Arc<Mutex<Decoder>>) {
+fn filter_input(element: &Element, lossy: bool, decoder: Arc<Mutex<Decoder>>) {
     let Some(input) = element.static_pad("sink") else { return };
     input.add_probe(PadProbeType::BUFFER | PadProbeType::EVENT_DOWNSTREAM, move |pad, probed| {
         match &probed.data {
             // `Drop` would make GStreamer 1.22 print a warning for each.
-            Some(PadProbeData::Buffer(buffer)) if !decoder.lock().takes(buffer, lossy) => {
+            Some(PadProbeData::Buffer(buffer)) if !decoder.lock().accepts(buffer, lossy) => {
                 return PadProbeReturn::Handled;
             }
             Some(PadProbeData::Event(event)) => {
@@ -95,7 +98,8 @@ fn watch_input(element: &Element, lossy: bool, decoder: Arc<Mutex<Decoder>>) {
                 {
                     set_up_libav(&element, caps);
                     let mut decoder = decoder.lock();
-                    (decoder.coding, decoder.media_type) = (Coding::of(caps), Some(caps.name().to_string()));
+                    decoder.codec = Codec::of(caps);
+                    decoder.media_type = Some(caps.name().to_string());
                 }
             }
             _ => {}

@@ -9,7 +9,8 @@ use reidd_core::report::Failure;
 
 /// Explains an error on the bus.
 pub(super) fn explain(message: &gstreamer::message::Error, source: &Source, certificate_refused: bool) -> Failure {
-    let (error, debug) = (message.error(), message.debug().unwrap_or_default());
+    let error = message.error();
+    let debug = message.debug().unwrap_or_default();
     let said = error.message().trim_end_matches('.');
     let undecodable = error.matches(CoreError::MissingPlugin) || error.matches(StreamError::CodecNotFound);
     if undecodable || debug.contains("not-linked") {

@@ -18,8 +18,8 @@ impl Frame {
         Some(Self { video: Box::new(video), skipped: 0 })
     }
 
-    /// The stream's own time stamp in microseconds, which may be missing or jump.
-    pub fn stamp(&self) -> Option<i64> {
+    /// The stream's own time pts in microseconds, which may be missing or jump.
+    pub fn pts(&self) -> Option<i64> {
         self.video.buffer().pts().map(|time| time.useconds() as i64)
     }
 

@@ -1,24 +1,24 @@
 //! Frames from cameras and files, through GStreamer.
 
-mod coding;
 mod decoder;
 mod failure;
-mod feed;
 mod frame;
-mod patience;
-mod pattern;
+mod frame_filter;
+mod nal;
+mod reader;
 mod rtsp;
 mod session;
-mod sieve;
-mod stamps;
 mod stop;
+mod test_clip;
+mod timeouts;
+mod timestamps;
 
-pub use feed::{Feed, Input, Pace, Shot};
 pub use frame::Frame;
-pub use patience::Patience;
-pub use pattern::film_pattern;
+pub use reader::{Input, Playback, Reader, TimedFrame};
 pub use session::Session;
-pub use stop::{KeepGoing, Stop};
+pub use stop::{StopGuard, StopToken};
+pub use test_clip::write_test_clip;
+pub use timeouts::Timeouts;
 
 /// Seconds between analysed frames, at the least. People move little in less.
 pub const ANALYSIS_INTERVAL: f32 = 0.24;

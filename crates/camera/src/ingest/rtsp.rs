@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 /// The most that a right password needs to be told of the stream: OPTIONS and DESCRIBE, each challenged once.
-const MOST_REQUESTS: u32 = 4;
+const MAX_REQUESTS: u32 = 4;
 const CHALLENGE_WAIT: Duration = Duration::from_secs(2);
 const MAX_CHALLENGE_BYTES: u64 = 8192;
 
@@ -49,8 +49,8 @@ pub fn configure(element: &Element, camera: &Rtsp) -> Result<Arc<AtomicBool>, Fa
         let unusable = |error| Failure::new(DownReason::Error, format!("cannot use {}: {error}", trust.file.display()));
         element.set_property("tls-database", gio::TlsFileDatabase::new(&trust.file).map_err(unusable)?);
     }
-    let (refused, pinned) =
-        (Arc::<AtomicBool>::default(), trust.clone().map_or(Vec::new(), |trust| trust.certificates));
+    let refused = Arc::<AtomicBool>::default();
+    let pinned = trust.clone().map_or(Vec::new(), |trust| trust.certificates);
     let refusal = refused.clone();
     // Asked only about a certificate that failed verification. A pinned one may have any name, issuer or dates.
     element.connect("accept-certificate", false, move |values| {
@@ -65,14 +65,14 @@ pub fn configure(element: &Element, camera: &Rtsp) -> Result<Arc<AtomicBool>, Fa
 /// rtspsrc tries a refused password eight times at once, which is enough to lock an account. It stops when it has none.
 fn limit_logins(element: &Element, password: String) {
     // The address, which a redirection changes, and the requests sent to it. `None` once the camera has let us in.
-    let attempt = Arc::new(Mutex::<Option<(String, u32)>>::default());
-    *attempt.lock() = Some(Default::default());
+    let attempt = Arc::new(Mutex::new(Some((String::new(), 0))));
     let admitted = attempt.clone();
     element.connect("before-send", false, move |values| {
         if let (Some((asked, requests)), Ok(element)) = (&mut *attempt.lock(), values[0].get::<Element>()) {
             let location: String = element.property("location");
-            (*requests, *asked) = (if location == *asked { *requests + 1 } else { 1 }, location);
-            if *requests == MOST_REQUESTS {
+            *requests = if location == *asked { *requests + 1 } else { 1 };
+            *asked = location;
+            if *requests == MAX_REQUESTS {
                 element.set_property("user-pw", None::<&str>);
             }
         }
@@ -89,7 +89,8 @@ fn limit_logins(element: &Element, password: String) {
 /// The kind of login that the camera asks for, if it offers none that GStreamer has. GStreamer does not say, so this
 /// asks once more, with no password: that counts as no failed login.
 pub fn unusable_login(camera: &Rtsp) -> Option<String> {
-    let (location, url) = (&camera.address.location.0, url::Url::parse(&camera.address.location.0).ok()?);
+    let location = &camera.address.location.0;
+    let url = url::Url::parse(&camera.address.location.0).ok()?;
     let places = url.socket_addrs(|| Some(554)).ok().filter(|_| !camera.address.is_tls())?;
     let mut stream = places.iter().find_map(|place| TcpStream::connect_timeout(place, CHALLENGE_WAIT).ok())?;
     stream.set_read_timeout(Some(CHALLENGE_WAIT)).ok()?;

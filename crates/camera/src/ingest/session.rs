@@ -1,7 +1,7 @@
 //! One connection to a camera, or one pass through a file.
 
 use super::decoder::Decoder;
-use super::{Frame, Patience, Stop, rtsp};
+use super::{Frame, StopToken, Timeouts, rtsp};
 use crate::settings::Source;
 use gstreamer::prelude::*;
 use gstreamer::{ClockTime, Element, MessageView, Pipeline, State, glib};
@@ -18,22 +18,22 @@ const RTSP: &str = include_str!("../../../../pipelines/rtsp.gst");
 const FILE: &str = include_str!("../../../../pipelines/file.gst");
 const DECODE: &str = include_str!("../../../../pipelines/decode.gst");
 
-/// Fewer frames than this within `Patience::stall` are a trickle, in which nobody can be followed.
-const LEAST_FRAMES: usize = 4;
+/// Fewer frames than this within `Timeouts::stall` are a trickle, in which nobody can be followed.
+const MIN_FRAMES: usize = 4;
 const POLL: ClockTime = ClockTime::from_mseconds(200);
 
 pub struct Session {
     source: Source,
     real_time: bool,
-    patience: Patience,
+    timeouts: Timeouts,
     /// Decoders that have failed on this stream.
-    shunned: Vec<String>,
+    excluded: Vec<String>,
     pipeline: Pipeline,
     frames: AppSink,
     decoder: Arc<Mutex<Decoder>>,
     certificate_refused: Arc<AtomicBool>,
     /// When the latest frames came, oldest first.
-    arrivals: Option<[Instant; LEAST_FRAMES]>,
+    arrivals: Option<[Instant; MIN_FRAMES]>,
 }
 
 pub(super) fn build(templates: &[&str]) -> Result<Pipeline, glib::Error> {
@@ -43,21 +43,21 @@ pub(super) fn build(templates: &[&str]) -> Result<Pipeline, glib::Error> {
     Ok(parsed.downcast().expect("several elements parse to a pipeline"))
 }
 
-pub(super) fn part(pipeline: &Pipeline, name: &str) -> Element {
+pub(super) fn element_named(pipeline: &Pipeline, name: &str) -> Element {
     pipeline.by_name(name).expect("the templates name it")
 }
 
 impl Session {
     /// With `real_time`, a file's frames come no faster than they were filmed.
-    pub fn open(source: &Source, real_time: bool, patience: Patience) -> Result<Self, Failure> {
-        Self::open_without(Vec::new(), source, real_time, patience)
+    pub fn open(source: &Source, real_time: bool, timeouts: Timeouts) -> Result<Self, Failure> {
+        Self::open_excluding(Vec::new(), source, real_time, timeouts)
     }
 
-    fn open_without(
-        shunned: Vec<String>,
+    fn open_excluding(
+        excluded: Vec<String>,
         source: &Source,
         real_time: bool,
-        patience: Patience,
+        timeouts: Timeouts,
     ) -> Result<Self, Failure> {
         let is_file = source.is_file();
         let pipeline = build(&[if is_file { FILE } else { RTSP }, DECODE]).map_err(|error| {
@@ -68,17 +68,18 @@ impl Session {
         })?;
         let mut certificate_refused = Arc::default();
         match source {
-            Source::File { path, .. } => part(&pipeline, "source").set_property("location", path),
-            Source::Rtsp(camera) => certificate_refused = rtsp::configure(&part(&pipeline, "source"), camera)?,
+            Source::File { path, .. } => element_named(&pipeline, "source").set_property("location", path),
+            Source::Rtsp(camera) => certificate_refused = rtsp::configure(&element_named(&pipeline, "source"), camera)?,
         }
-        let frames: AppSink = part(&pipeline, "frames").downcast().expect("the template makes it so");
+        let frames: AppSink = element_named(&pipeline, "frames").downcast().expect("the template makes it so");
         frames.set_property("sync", is_file && real_time);
-        let (decoder, source) = (Decoder::tend(&pipeline, !is_file, shunned.clone()), source.clone());
+        let decoder = Decoder::attach(&pipeline, !is_file, excluded.clone());
+        let source = source.clone();
         let session = Self {
             source,
             real_time,
-            patience,
-            shunned,
+            timeouts,
+            excluded,
             pipeline,
             frames,
             decoder,
@@ -104,34 +105,34 @@ impl Session {
     }
 
     /// Waits for the next frame. The end of the stream, and `stop`, are failures too, each with its own reason.
-    pub fn next_frame(&mut self, stop: &Stop) -> Result<Frame, Failure> {
+    pub fn next_frame(&mut self, stop: &StopToken) -> Result<Frame, Failure> {
         loop {
             let failure = match self.pull(stop) {
                 Err(failure) if self.arrivals.is_none() && failure.reason != DownReason::Stopped => failure,
                 outcome => return outcome,
             };
-            let complained = matches!(failure.reason, DownReason::Error | DownReason::Unsupported);
-            let suspect = self.decoder.lock().replaceable(complained);
-            let Some(suspect) = suspect.filter(|name| !self.shunned.contains(name)) else { return Err(failure) };
+            let reported_error = matches!(failure.reason, DownReason::Error | DownReason::Unsupported);
+            let suspect = self.decoder.lock().replaceable(reported_error);
+            let Some(suspect) = suspect.filter(|name| !self.excluded.contains(name)) else { return Err(failure) };
             warn!("the decoder {suspect} gave no picture; trying another");
             // Some cameras take only one connection.
             self.close();
-            let shunned = [&self.shunned[..], &[suspect]].concat();
-            *self = Self::open_without(shunned, &self.source, self.real_time, self.patience)?;
+            let excluded = [&self.excluded[..], &[suspect]].concat();
+            *self = Self::open_excluding(excluded, &self.source, self.real_time, self.timeouts)?;
         }
     }
 
-    fn pull(&mut self, stop: &Stop) -> Result<Frame, Failure> {
-        let (since, patience) = match (self.arrivals, &self.source) {
-            (Some([oldest, ..]), Source::Rtsp(_)) => (oldest, self.patience.stall),
-            _ => (Instant::now(), self.patience.first_frame),
+    fn pull(&mut self, stop: &StopToken) -> Result<Frame, Failure> {
+        let (since, timeout) = match (self.arrivals, &self.source) {
+            (Some([oldest, ..]), Source::Rtsp(_)) => (oldest, self.timeouts.stall),
+            _ => (Instant::now(), self.timeouts.first_frame),
         };
         while !stop.is_set() {
             let sample = self.frames.try_pull_sample(POLL);
             self.check_bus()?;
             if let Some(mut frame) = sample.as_ref().and_then(Frame::from_sample) {
-                frame.skipped = self.decoder.lock().sieve.skipped_before(frame.stamp());
-                let arrivals = self.arrivals.get_or_insert([Instant::now(); LEAST_FRAMES]);
+                frame.skipped = self.decoder.lock().filter.skipped_before(frame.pts());
+                let arrivals = self.arrivals.get_or_insert([Instant::now(); MIN_FRAMES]);
                 arrivals[0] = Instant::now();
                 arrivals.rotate_left(1);
                 return Ok(frame);
@@ -143,11 +144,11 @@ impl Session {
                     (None, Source::File { .. }) => Failure::new(DownReason::Error, "it holds no frames"),
                 });
             }
-            if since.elapsed() > patience {
+            if since.elapsed() > timeout {
                 let what = if self.arrivals.is_some() { "next to no frames" } else { "no frame" };
                 return Err(Failure::new(
                     DownReason::Stalled,
-                    format!("{what} came for {} seconds", patience.as_secs()),
+                    format!("{what} came for {} seconds", timeout.as_secs()),
                 ));
             }
         }
@@ -156,7 +157,7 @@ impl Session {
 
     /// Known once a frame has come.
     pub fn codec(&self) -> String {
-        self.decoder.lock().codec().to_owned()
+        self.decoder.lock().codec_name().to_owned()
     }
 
     fn close(&self) {

@@ -4,17 +4,17 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, never};
 use std::convert::Infallible;
 use std::time::Duration;
 
-/// Its `Stop` is set when it is dropped.
-pub struct KeepGoing(#[expect(dead_code, reason = "it is held only to be dropped")] Sender<Infallible>);
+/// Its `StopToken` is set when it is dropped.
+pub struct StopGuard(#[expect(dead_code, reason = "it is held only to be dropped")] Sender<Infallible>);
 
 /// The channel never carries anything: it closes.
 #[derive(Clone)]
-pub struct Stop(pub Receiver<Infallible>);
+pub struct StopToken(pub Receiver<Infallible>);
 
-impl Stop {
-    pub fn new() -> (KeepGoing, Self) {
+impl StopToken {
+    pub fn new() -> (StopGuard, Self) {
         let (sender, receiver) = bounded(1);
-        (KeepGoing(sender), Self(receiver))
+        (StopGuard(sender), Self(receiver))
     }
 
     pub fn never() -> Self {
@@ -25,7 +25,8 @@ impl Stop {
         self.0.try_recv().is_err_and(|error| error.is_disconnected())
     }
 
-    pub fn comes_within(&self, wait: Duration) -> bool {
-        self.0.recv_timeout(wait) == Err(RecvTimeoutError::Disconnected)
+    /// Whether it is set within `timeout`.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        self.0.recv_timeout(timeout) == Err(RecvTimeoutError::Disconnected)
     }
 }

@@ -4,6 +4,7 @@ mod address;
 
 pub use address::RtspAddress;
 
+use reidd_core::domain::Timestamp;
 use reidd_vision::Mask;
 use rustls_pki_types::CertificateDer;
 use std::path::PathBuf;
@@ -14,6 +15,13 @@ pub struct Camera {
     pub label: Option<String>,
     pub source: Source,
     pub ignore: Mask,
+}
+
+impl Camera {
+    /// If not, a reload must restart the camera.
+    pub fn gives_same_frames(&self, other: &Self) -> bool {
+        self.source == other.source && self.ignore == other.ignore
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +52,12 @@ pub enum Transport {
 }
 
 impl Source {
+    /// When a file's first frame was filmed, if that is stated.
+    pub fn start_time(&self) -> Option<Timestamp> {
+        let Self::File { start_time, .. } = self else { return None };
+        start_time.map(|time| Timestamp(time.as_microsecond()))
+    }
+
     pub fn is_file(&self) -> bool {
         matches!(self, Self::File { .. })
     }

@@ -2,27 +2,28 @@
 
 use crate::domain::{Detection, Rect};
 
-const LEAST_CROP_SCORE: f32 = 0.33;
-const LEAST_PIXELS: f32 = 32.0;
+const MIN_CROP_SCORE: f32 = 0.33;
+const MIN_PIXELS: f32 = 32.0;
 /// Height over width. Squatter boxes at the frame's top or bottom are half a person, and thinner ones at its sides.
 const WHOLE_SQUATTEST: f32 = 1.6;
 const WHOLE_THINNEST: f32 = 4.4;
-const MOST_COVERED: f32 = 0.6;
+const MAX_COVERED: f32 = 0.6;
 /// Somebody behind hides nothing, but still shows in the crop.
 const BEHIND_COUNTS: f32 = 0.25;
-const LEAST_NEIGHBOUR_SCORE: f32 = 0.3;
+const MIN_NEIGHBOUR_SCORE: f32 = 0.3;
 const EDGE: f32 = 0.004;
 
 /// `frame` is `[height, width]` in pixels.
 pub fn is_worth_embedding(index: usize, detections: &[Detection], frame: [usize; 2]) -> bool {
     let Detection { rect, score } = detections[index];
-    let (height, width) = (rect.h * frame[0] as f32, rect.w * frame[1] as f32);
+    let height = rect.h * frame[0] as f32;
+    let width = rect.w * frame[1] as f32;
     let cut_off = (rect.y < EDGE || rect.bottom() > 1.0 - EDGE) && height < WHOLE_SQUATTEST * width
         || (rect.x < EDGE || rect.right() > 1.0 - EDGE) && height > WHOLE_THINNEST * width;
     let neighbours =
-        detections.iter().enumerate().filter(|&(other, found)| other != index && found.score >= LEAST_NEIGHBOUR_SCORE);
+        detections.iter().enumerate().filter(|&(other, found)| other != index && found.score >= MIN_NEIGHBOUR_SCORE);
     let covered: f32 = neighbours.map(|(_, found)| intrusion(rect, found.rect)).sum();
-    score >= LEAST_CROP_SCORE && height >= LEAST_PIXELS && !cut_off && covered <= MOST_COVERED
+    score >= MIN_CROP_SCORE && height >= MIN_PIXELS && !cut_off && covered <= MAX_COVERED
 }
 
 /// Whoever's feet are lower in the picture is in front.

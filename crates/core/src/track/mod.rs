@@ -2,20 +2,20 @@
 //!
 //! There is no I/O and no clock here. Boxes are fractions of the frame, so its size may change at any time.
 
-mod assign;
+mod affinity;
+mod appearance;
 mod crops;
-mod likeness;
-mod motion;
-mod pace;
-mod path;
+mod interpolation;
+mod interval;
+mod kalman;
 mod pooling;
 #[cfg(test)]
 mod tests;
 mod tracker;
-mod trail;
+mod tracklet;
 
-pub use pace::Need;
-pub use path::{Seen, every_frame};
+pub use interpolation::{Observation, every_frame};
+pub use interval::DetectionRequest;
 pub use pooling::MaxPool;
 pub use tracker::{Step, Tracker};
-pub use trail::Trace;
+pub use tracklet::Trace;

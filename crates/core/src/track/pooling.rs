@@ -12,8 +12,8 @@ pub struct MaxPool {
     extremes: Vec<[f32; 2]>,
     crops: u32,
     grey: bool,
-    /// The sum of the descriptions, and their number.
-    described: ([f32; ATTRIBUTES.len()], f32),
+    description_sums: [f32; ATTRIBUTES.len()],
+    descriptions: f32,
 }
 
 impl MaxPool {
@@ -25,11 +25,14 @@ impl MaxPool {
         }
         self.extremes.resize(crop.descriptor.values().len(), [0.0; 2]);
         for ([least, most], &value) in self.extremes.iter_mut().zip(crop.descriptor.values()) {
-            (*least, *most) = (least.min(value), most.max(value));
+            *least = least.min(value);
+            *most = most.max(value);
         }
         if let Some(description) = crop.description {
-            self.described.0.iter_mut().zip(description.probabilities()).for_each(|(sum, (_, chance))| *sum += chance);
-            self.described.1 += 1.0;
+            for (sum, (_, chance)) in self.description_sums.iter_mut().zip(description.probabilities()) {
+                *sum += chance;
+            }
+            self.descriptions += 1.0;
         }
         self.crops += 1;
     }
@@ -40,9 +43,10 @@ impl MaxPool {
 
     pub fn appearance(&self) -> Option<Appearance> {
         let pooled: Vec<_> = self.extremes.iter().map(|[least, most]| least + most).collect();
-        let (sums, count) = self.described;
-        let description = (count > 0.0).then(|| Description::new(sums.map(|sum| sum / count)));
-        let (crops, grey) = (self.crops, self.grey);
+        let mean_description = || Description::new(self.description_sums.map(|sum| sum / self.descriptions));
+        let description = (self.descriptions > 0.0).then(mean_description);
+        let crops = self.crops;
+        let grey = self.grey;
         (crops > 0).then(|| Appearance { descriptor: Descriptor::new(&pooled), crops, description, grey })
     }
 }
@@ -50,7 +54,9 @@ impl MaxPool {
 impl<'a> FromIterator<&'a Appearance> for MaxPool {
     fn from_iter<I: IntoIterator<Item = &'a Appearance>>(crops: I) -> Self {
         let mut pool = Self::default();
-        crops.into_iter().for_each(|crop| pool.add(crop));
+        for crop in crops {
+            pool.add(crop);
+        }
         pool
     }
 }

@@ -13,9 +13,12 @@ const IN_GREY: u64 = 100;
 
 /// Plays `seconds` of a scene, and returns each step with its time, and the number of crops embedded.
 fn steps(rate: f32, seconds: f32, scene: impl Fn(f32) -> Vec<Seen>) -> (Vec<(f32, Step)>, u64) {
-    let (mut tracker, mut steps, mut crops) = (Tracker::new(CameraId(0)), Vec::new(), 0);
+    let mut tracker = Tracker::new(CameraId(0));
+    let mut steps = Vec::new();
+    let mut crops = 0;
     for frame in 0..(seconds * rate) as u32 {
-        let (time, people) = (frame as f32 / rate, scene(frame as f32 / rate));
+        let time = frame as f32 / rate;
+        let people = scene(frame as f32 / rate);
         let found: Vec<_> =
             people.iter().map(|&(_, x, score)| Detection { rect: Rect::around([x, 0.5], 0.07, 0.3), score }).collect();
         let embed = |rects: &[Rect]| {
@@ -152,7 +155,7 @@ fn the_detector_is_needed_less_for_somebody_slow_and_where_they_are_going() {
             let found = [Detection { rect: place(time), score: 0.8 }];
             tracker.step(Timestamp(0).plus(time), [360, 640], &found, |_| Ok::<_, Infallible>(Vec::new())).unwrap();
         }
-        let need = tracker.need();
+        let need = tracker.next_detection();
         assert!(place(3.0 + need.seconds).share_in(need.regions[0]) > 0.999);
         need.seconds
     };
@@ -161,7 +164,7 @@ fn the_detector_is_needed_less_for_somebody_slow_and_where_they_are_going() {
 
 #[test]
 fn every_frame_between_sights_has_a_box_but_a_long_absence_has_none() {
-    let seen = |frame: u64| super::Seen {
+    let seen = |frame: u64| super::Observation {
         time: Timestamp(0).plus(frame as f32 / 10.0),
         frame,
         size: [100, 1000],

@@ -1,11 +1,11 @@
 //! Matches each frame's detections to the tracks, and starts, splits and ends tracks.
 
-use super::assign::Gains;
+use super::affinity::AffinityMatrix;
+use super::appearance::{AppearanceModel, Template};
 use super::crops::is_worth_embedding;
-use super::likeness::{Likeness, Look};
-use super::motion::Motion;
-use super::pace::{Need, need};
-use super::trail::{Trace, Trail};
+use super::interval::{DetectionRequest, next_detection};
+use super::kalman::KalmanFilter;
+use super::tracklet::{PendingCrops, SwitchRisk, Trace, Tracklet};
 use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
 /// Weak detections may continue a track whose path they fit well, but start none.
@@ -14,25 +14,27 @@ const STARTING_SCORE: f32 = 0.35;
 /// The score of a box as exact as the motion model expects.
 const USUAL_SCORE: f32 = 0.58;
 /// Terms of a pair's log odds, beside its fit to the path: a constant, the weight of the log of the score, the costs
-/// of having been missed, of each second of that and of not being established, and the weight of appearance.
+/// of having been missed, of each second of that and of not being confirmed, and the weight of appearance.
 const PAIRING: f32 = 0.1;
 const SCORE_WEIGHT: f32 = 5.5;
 const MISSED: f32 = 0.6;
 const STALENESS: f32 = 0.65;
-const UNPROVEN: f32 = 0.79;
-const LOOK_WEIGHT: f32 = 2.2;
+const UNCONFIRMED: f32 = 0.79;
+const APPEARANCE_WEIGHT: f32 = 2.2;
 /// A box this far inside a tracked person is a part of them.
 const PART_SHARE: f32 = 0.94;
 const LOST_SECONDS: f32 = 2.3;
+/// An unseen track has left once less of its predicted box than this is in the frame.
+const MIN_SHARE_IN_FRAME: f32 = 0.3;
 /// The odds that a track changes person: between any two crops, and at a step in full overlap with another.
-const LEAST_RISK: f32 = 0.01;
-const CONTACT_RISK: f32 = 0.3;
+const MIN_RISK: f32 = 0.01;
+const OCCLUSION_RISK: f32 = 0.3;
 /// How much less exact a box is in full overlap with another.
-const CONTACT_NOISE: f32 = 1.5;
-/// The log odds of a change of person under which held crops are accepted, and over which the track is split.
+const OCCLUSION_NOISE: f32 = 1.5;
+/// The log odds of a change of person under which pending crops are accepted, and over which the track is split.
 const ACCEPTING: f32 = 1.3;
 const SPLITTING: f32 = 2.4;
-const MOST_HELD: usize = 3;
+const MAX_PENDING: usize = 3;
 const MAX_TRACKS: usize = 400;
 
 /// What one frame gave.
@@ -47,39 +49,41 @@ pub struct Step {
 pub struct Tracker {
     /// The key of the newest track.
     newest: TrackKey,
-    trails: Vec<Trail>,
-    likeness: Likeness,
+    tracklets: Vec<Tracklet>,
+    appearance_model: AppearanceModel,
     previous: Option<Timestamp>,
 }
 
 impl Tracker {
     pub fn new(camera: CameraId) -> Self {
         let newest = TrackKey { camera, number: 0 };
-        Self { newest, trails: Vec::new(), likeness: Likeness::default(), previous: None }
+        Self { newest, tracklets: Vec::new(), appearance_model: AppearanceModel::default(), previous: None }
     }
 
     /// Whether nothing is in view but things that have never moved.
     pub fn is_idle(&self) -> bool {
-        self.trails.iter().all(|trail| trail.is_established() && !trail.is_person())
+        self.tracklets.iter().all(|tracklet| tracklet.is_confirmed() && !tracklet.is_person())
     }
 
     /// Where the people in view are at `now`, which may lie between steps.
     pub fn boxes(&self, now: Timestamp) -> impl Iterator<Item = (TrackKey, Rect)> {
         let stepped = self.previous.unwrap_or(now);
-        self.trails.iter().filter(move |trail| trail.is_person() && !trail.is_hidden(stepped)).map(move |trail| {
-            let mut motion = trail.motion;
-            motion.advance(now.seconds_since(stepped).clamp(0.0, LOST_SECONDS));
-            (trail.key, motion.rect().intersection(UNIT))
-        })
+        self.tracklets.iter().filter(move |tracklet| tracklet.is_person() && !tracklet.is_hidden(stepped)).map(
+            move |tracklet| {
+                let mut motion = tracklet.motion;
+                motion.predict(now.seconds_since(stepped).clamp(0.0, LOST_SECONDS));
+                (tracklet.key, motion.rect().intersection(UNIT))
+            },
+        )
     }
 
     /// Whether a track may still give sightings or crops.
     pub fn is_open(&self, key: TrackKey) -> bool {
-        self.trails.iter().any(|trail| trail.key == key)
+        self.tracklets.iter().any(|tracklet| tracklet.key == key)
     }
 
-    pub fn need(&self) -> Need {
-        need(&self.trails, self.previous.unwrap_or_default())
+    pub fn next_detection(&self) -> DetectionRequest {
+        next_detection(&self.tracklets, self.previous.unwrap_or_default())
     }
 
     /// `frame` is `[height, width]` in pixels. `embed` describes the people in some of the boxes.
@@ -92,139 +96,199 @@ impl Tracker {
     ) -> Result<Step, E> {
         let previous = self.previous.replace(now).unwrap_or(now);
         let seconds = now.seconds_since(previous).clamp(0.0, LOST_SECONDS);
-        self.trails.iter_mut().for_each(|trail| trail.motion.advance(seconds));
+        for tracklet in &mut self.tracklets {
+            tracklet.motion.predict(seconds);
+        }
         let found: Vec<_> = detections.iter().copied().filter(|found| found.score >= WEAK_SCORE).collect();
 
-        // Paths alone say which crops are needed, and then the crops have their say.
-        let by_path =
-            Gains::new(self.trails.len(), found.len(), |trail, at| gain(&self.trails[trail], found[at], previous));
-        let pairs = by_path.best_pairs();
-        let is_wanted = |&at: &usize| match pairs.iter().find(|pair| pair.1 == at) {
-            Some(&pair) => self.trails[pair.0].wants_crop(now, found[at].rect, by_path.risk(&pairs, pair)),
-            None => self.may_start(at, &found, &pairs),
-        };
-        let wanted: Vec<_> =
-            (0..found.len()).filter(is_wanted).filter(|&at| is_worth_embedding(at, &found, frame)).collect();
-        let mut crops = vec![None; found.len()];
-        for (&at, crop) in wanted.iter().zip(embed(&wanted.iter().map(|&at| found[at].rect).collect::<Vec<_>>())?) {
-            crops[at] = Some((Look::new(&crop), crop));
-        }
-        let with_looks = Gains::new(self.trails.len(), found.len(), |trail, at| {
-            let look = |(seen, _): &(Look, _)| self.likeness.log_odds(self.trails[trail].look.as_ref(), seen);
-            by_path.get(trail, at) + LOOK_WEIGHT * crops[at].as_ref().map_or(0.0, look)
+        // Motion alone chooses the crops to embed. Where it leaves a match in doubt, their appearance then decides.
+        let by_motion = AffinityMatrix::new(self.tracklets.len(), found.len(), |tracklet, detection| {
+            motion_affinity(&self.tracklets[tracklet], found[detection], previous)
         });
-        let mut pairs = with_looks.best_pairs();
+        let wanted = self.wanted_crops(now, frame, &found, &by_motion);
+        let rects: Vec<_> = wanted.iter().map(|&detection| found[detection].rect).collect();
+        let mut crops = vec![None; found.len()];
+        for (&detection, crop) in wanted.iter().zip(embed(&rects)?) {
+            crops[detection] = Some((Template::new(&crop), crop));
+        }
+        let with_appearance = AffinityMatrix::new(self.tracklets.len(), found.len(), |tracklet, detection| {
+            let by_appearance = match &crops[detection] {
+                Some((seen, _)) => self.appearance_model.log_odds(self.tracklets[tracklet].template.as_ref(), seen),
+                None => 0.0,
+            };
+            by_motion.get(tracklet, detection) + APPEARANCE_WEIGHT * by_appearance
+        });
+        let mut pairs = with_appearance.best_assignment();
 
         let mut step = Step::default();
-        self.follow(now, &found, &pairs, &by_path);
-        self.start(now, frame[1] as f32 / frame[0] as f32, &found, &mut pairs);
-        step.traces.extend(pairs.iter().map(|&(trail, at)| Trace::Seen(self.trails[trail].key, now, found[at])));
-        for &(trail, at) in &pairs {
-            if let Some((look, crop)) = crops[at].take() {
-                self.trails[trail].hold(look, crop, found[at]);
+        self.update_matched(now, &found, &pairs, &by_motion);
+        self.start_unmatched(now, frame[1] as f32 / frame[0] as f32, &found, &mut pairs);
+        for &(tracklet, detection) in &pairs {
+            let tracklet = &mut self.tracklets[tracklet];
+            step.traces.push(Trace::Seen(tracklet.key, now, found[detection]));
+            if let Some((template, crop)) = crops[detection].take() {
+                tracklet.add_pending(template, crop, found[detection]);
             }
         }
-        (0..self.trails.len()).for_each(|trail| self.weigh_held_crops(now, trail, &mut step));
+        for tracklet in 0..self.tracklets.len() {
+            self.resolve_pending_crops(now, tracklet, &mut step);
+        }
 
-        let gone = |trail: &mut Trail| {
-            let (unseen, left_frame) = (trail.unseen_for(now), trail.motion.rect().share_in(UNIT) < 0.3);
-            unseen > LOST_SECONDS || unseen > 0.0 && left_frame || !trail.is_established() && trail.last.time < previous
-        };
-        step.sightings.extend(self.trails.extract_if(.., gone).filter_map(ending));
-        step.sightings.extend(self.trails.iter_mut().filter_map(|trail| trail.news(now, seconds)));
+        let lost = self.tracklets.extract_if(.., |tracklet| is_lost(tracklet, previous, now));
+        step.sightings.extend(lost.filter_map(final_sighting));
+        step.sightings.extend(self.tracklets.iter_mut().filter_map(|tracklet| tracklet.due_sighting(now, seconds)));
         Ok(step)
+    }
+
+    /// The indices of the detections to embed.
+    fn wanted_crops(
+        &self,
+        now: Timestamp,
+        frame: [usize; 2],
+        found: &[Detection],
+        by_motion: &AffinityMatrix,
+    ) -> Vec<usize> {
+        let pairs = by_motion.best_assignment();
+        let is_wanted = |detection: usize| match pairs.iter().find(|&&(_, paired)| paired == detection) {
+            Some(&pair @ (tracklet, _)) => {
+                self.tracklets[tracklet].wants_crop(now, found[detection].rect, by_motion.risk(&pairs, pair))
+            }
+            None => self.may_start(detection, found, &pairs),
+        };
+        (0..found.len()).filter(|&index| is_wanted(index) && is_worth_embedding(index, found, frame)).collect()
     }
 
     /// Ends every track: the frames have stopped.
     pub fn finish(&mut self) -> Step {
-        Step { sightings: self.trails.drain(..).filter_map(ending).collect(), ..Step::default() }
+        Step { sightings: self.tracklets.drain(..).filter_map(final_sighting).collect(), ..Step::default() }
     }
 
-    fn follow(&mut self, now: Timestamp, found: &[Detection], pairs: &[(usize, usize)], by_path: &Gains) {
-        let expected: Vec<_> = self.trails.iter().map(|trail| trail.motion.rect()).collect();
-        for &(index, at) in pairs {
-            let (trail, Detection { rect, score }) = (&mut self.trails[index], found[at]);
+    fn update_matched(
+        &mut self,
+        now: Timestamp,
+        found: &[Detection],
+        pairs: &[(usize, usize)],
+        by_motion: &AffinityMatrix,
+    ) {
+        let expected: Vec<_> = self.tracklets.iter().map(|tracklet| tracklet.motion.rect()).collect();
+        for &(index, detection) in pairs {
+            let tracklet = &mut self.tracklets[index];
+            let Detection { rect, score } = found[detection];
             let others = expected.iter().enumerate().filter(|&(other, _)| other != index);
-            let contact = others.map(|(_, other)| other.iou(rect)).fold(0.0, f32::max);
+            let overlap = others.map(|(_, other)| other.iou(rect)).fold(0.0, f32::max);
             let place = Place { time: now, rect };
-            trail.risk_jump(place, by_path.risk(pairs, (index, at)).min(1.0) + CONTACT_RISK * contact.powi(2));
-            trail.motion.correct(rect, (1.0 + CONTACT_NOISE * contact) * USUAL_SCORE / score);
-            trail.see(place, score);
+            tracklet.add_switch_risk(
+                place,
+                by_motion.risk(pairs, (index, detection)).min(1.0) + OCCLUSION_RISK * overlap.powi(2),
+            );
+            tracklet.motion.correct(rect, (1.0 + OCCLUSION_NOISE * overlap) * USUAL_SCORE / score);
+            tracklet.observe(place, score);
         }
     }
 
-    fn may_start(&self, at: usize, found: &[Detection], pairs: &[(usize, usize)]) -> bool {
-        let Detection { rect, score } = found[at];
+    fn may_start(&self, detection: usize, found: &[Detection], pairs: &[(usize, usize)]) -> bool {
+        let Detection { rect, score } = found[detection];
         let accounts_for = |&(_, other): &(usize, usize)| {
-            other == at || found[other].score > score && rect.share_in(found[other].rect) > PART_SHARE
+            other == detection || found[other].score > score && rect.share_in(found[other].rect) > PART_SHARE
         };
-        score >= STARTING_SCORE && self.trails.len() < MAX_TRACKS && !pairs.iter().any(accounts_for)
+        score >= STARTING_SCORE && self.tracklets.len() < MAX_TRACKS && !pairs.iter().any(accounts_for)
     }
 
-    fn start(&mut self, now: Timestamp, aspect: f32, found: &[Detection], pairs: &mut Vec<(usize, usize)>) {
-        for (at, &Detection { rect, score }) in found.iter().enumerate() {
-            if self.may_start(at, found, pairs) {
+    fn start_unmatched(&mut self, now: Timestamp, aspect: f32, found: &[Detection], pairs: &mut Vec<(usize, usize)>) {
+        for (detection, &Detection { rect, score }) in found.iter().enumerate() {
+            if self.may_start(detection, found, pairs) {
                 let place = Place { time: now, rect };
-                let trail = self.add_trail(place, Motion::new(rect, aspect));
-                self.trails[trail].see(place, score);
-                pairs.push((trail, at));
+                let tracklet = self.add_tracklet(place, KalmanFilter::new(rect, aspect));
+                self.tracklets[tracklet].observe(place, score);
+                pairs.push((tracklet, detection));
             }
         }
     }
 
-    fn add_trail(&mut self, place: Place, motion: Motion) -> usize {
+    fn add_tracklet(&mut self, place: Place, motion: KalmanFilter) -> usize {
         self.newest.number += 1;
-        self.trails.push(Trail::new(self.newest, place, motion));
-        self.trails.len() - 1
+        self.tracklets.push(Tracklet::new(self.newest, place, motion));
+        self.tracklets.len() - 1
     }
 
-    /// Once a track's held crops show who it is following, gives them and its present to that person's track, or to a
-    /// new one.
-    fn weigh_held_crops(&mut self, now: Timestamp, index: usize, step: &mut Step) {
-        let trail = &self.trails[index];
-        let Some(held) = trail.held.as_ref().filter(|_| trail.last.time == now && trail.has_new_crop()) else { return };
+    /// Once a track's pending crops show who it is following, gives them and its present to that person's track, or
+    /// to a new one.
+    fn resolve_pending_crops(&mut self, now: Timestamp, index: usize, step: &mut Step) {
+        let tracklet = &self.tracklets[index];
+        let Some(pending) = &tracklet.pending else { return };
+        if tracklet.last.time != now || !tracklet.has_new_crop() {
+            return;
+        }
         let mut owner = index;
-        if let Some(doubt) = trail.doubt.filter(|_| trail.is_person() && trail.look.is_some()) {
-            let claim = |trail: &Trail| self.likeness.log_odds(trail.look.as_ref(), &held.look);
-            let rivals =
-                self.trails.iter().enumerate().filter(|&(other, rival)| other != index && rival.may_own(&doubt));
-            let rival = rivals.map(|(other, rival)| (other, claim(rival))).max_by(|a, b| a.1.total_cmp(&b.1));
-            let rival = rival.filter(|&(_, claim)| claim > 0.0);
-            let looks = (rival.map_or(0.0, |(_, claim)| claim) - claim(trail)) * (held.crops.len() as f32).sqrt();
-            let jumped = (LEAST_RISK + doubt.odds).min(1.0).ln() + looks;
-            if jumped > SPLITTING && held.crops.len() > 1 {
-                owner = rival.map_or_else(|| self.add_trail(doubt.resumed, doubt.motion), |(other, _)| other);
-                let [trail, other] =
-                    self.trails.get_disjoint_mut([index, owner]).expect("a track is not its own rival");
-                trail.hand_over(other, now);
-                step.traces.push(Trace::Swap { tracks: [trail.key, other.key], after: doubt.last_sure.time });
-            } else if jumped > -ACCEPTING && held.crops.len() < MOST_HELD {
-                return self.trails[index].keep_holding();
+        if let Some(switch) = tracklet.switch
+            && tracklet.is_person()
+            && tracklet.template.is_some()
+        {
+            let (log_odds, rival) = self.switch_log_odds(index, &switch, pending);
+            if log_odds > SPLITTING && pending.crops.len() > 1 {
+                owner = rival.unwrap_or_else(|| self.add_tracklet(switch.resumed, switch.motion));
+                let [tracklet, other] =
+                    self.tracklets.get_disjoint_mut([index, owner]).expect("a track is not its own rival");
+                tracklet.swap_since_risk(other, now);
+                step.traces.push(Trace::Swap { tracks: [tracklet.key, other.key], after: switch.last_sure.time });
+            } else if log_odds > -ACCEPTING && pending.crops.len() < MAX_PENDING {
+                self.tracklets[index].keep_pending();
+                return;
             }
         }
-        let Some(held) = &self.trails[owner].held else { return };
-        for (other, trail) in self.trails.iter().enumerate().filter(|(_, trail)| trail.last.time == now) {
+        self.accept_crops(now, owner, step);
+    }
+
+    /// The log odds that a track has switched to somebody else, and the track that its pending crops fit best, if any.
+    fn switch_log_odds(&self, index: usize, switch: &SwitchRisk, pending: &PendingCrops) -> (f32, Option<usize>) {
+        let fit =
+            |index: usize| self.appearance_model.log_odds(self.tracklets[index].template.as_ref(), &pending.template);
+        let rival = (0..self.tracklets.len())
+            .filter(|&other| other != index && self.tracklets[other].could_be_switched_to(switch))
+            .map(|other| (other, fit(other)))
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .filter(|&(_, fit)| fit > 0.0);
+        let rival_fit = rival.map_or(0.0, |(_, fit)| fit);
+        let by_appearance = (rival_fit - fit(index)) * (pending.crops.len() as f32).sqrt();
+        let by_motion = (MIN_RISK + switch.odds).min(1.0).ln();
+        (by_motion + by_appearance, rival.map(|(other, _)| other))
+    }
+
+    /// Adds a track's pending crops to it. They also teach the appearance model.
+    fn accept_crops(&mut self, now: Timestamp, owner: usize, step: &mut Step) {
+        let Some(pending) = &self.tracklets[owner].pending else { return };
+        for (other, tracklet) in self.tracklets.iter().enumerate().filter(|(_, tracklet)| tracklet.last.time == now) {
             // Crops of somebody standing still are all one picture, and would make any change look like a stranger.
-            if other == owner && trail.motion.is_standing() {
+            if other == owner && tracklet.motion.is_standing() {
                 continue;
             }
-            if let Some(similarity) = trail.look.as_ref().and_then(|look| look.similarity(&held.look)) {
-                self.likeness.learn(similarity, other == owner);
+            if let Some(similarity) = tracklet.template.as_ref().and_then(|own| own.similarity(&pending.template)) {
+                self.appearance_model.learn(similarity, other == owner);
             }
         }
-        step.crops.push((self.trails[owner].key, held.newest));
-        self.trails[owner].accept_held(now);
+        step.crops.push((self.tracklets[owner].key, pending.newest));
+        self.tracklets[owner].accept_pending(now);
     }
 }
 
-/// The log odds that a detection continues a track, by its path alone.
-fn gain(trail: &Trail, Detection { rect, score }: Detection, previous: Timestamp) -> f32 {
-    let missed = trail.unseen_for(previous);
-    let lost = if missed > 0.0 { MISSED + STALENESS * missed } else { 0.0 };
-    let unproven = if trail.is_established() { 0.0 } else { UNPROVEN };
-    PAIRING + trail.motion.log_fit(rect) + SCORE_WEIGHT * (score / USUAL_SCORE).min(1.0).ln() - lost - unproven
+/// `previous` is the time of the step before this one.
+fn is_lost(tracklet: &Tracklet, previous: Timestamp, now: Timestamp) -> bool {
+    let unseen = tracklet.unseen_for(now);
+    let left_frame = unseen > 0.0 && tracklet.motion.rect().share_in(UNIT) < MIN_SHARE_IN_FRAME;
+    let flickered = !tracklet.is_confirmed() && tracklet.last.time < previous;
+    unseen > LOST_SECONDS || left_frame || flickered
 }
 
-fn ending(trail: Trail) -> Option<Sighting> {
-    trail.is_person().then(|| trail.sighting(Presence::Ended))
+/// The log odds that a detection continues a track, by motion alone.
+fn motion_affinity(tracklet: &Tracklet, Detection { rect, score }: Detection, previous: Timestamp) -> f32 {
+    let missed = tracklet.unseen_for(previous);
+    let lost = if missed > 0.0 { MISSED + STALENESS * missed } else { 0.0 };
+    let unconfirmed = if tracklet.is_confirmed() { 0.0 } else { UNCONFIRMED };
+    PAIRING + tracklet.motion.log_likelihood_ratio(rect) + SCORE_WEIGHT * (score / USUAL_SCORE).min(1.0).ln()
+        - lost
+        - unconfirmed
+}
+
+fn final_sighting(tracklet: Tracklet) -> Option<Sighting> {
+    tracklet.is_person().then(|| tracklet.sighting(Presence::Ended))
 }

@@ -7,7 +7,7 @@ mod walk_test;
 use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
 use crate::config::Config;
 use anyhow::{Result, ensure};
-use reidd_camera::ingest::{Patience, Session, Stop};
+use reidd_camera::ingest::{Session, StopToken, Timeouts};
 use reidd_camera::settings::Camera;
 use reidd_core::report::Failure;
 use std::io::Write;
@@ -31,21 +31,25 @@ pub struct Arguments {
 }
 
 fn describe(camera: &Camera) -> Result<String, Failure> {
-    let (mut session, never) = (Session::open(&camera.source, false, Patience::default())?, Stop::never());
+    let mut session = Session::open(&camera.source, false, Timeouts::default())?;
+    let never = StopToken::never();
     let first = session.next_frame(&never)?;
-    let (since, mut frames, mut span) = (Instant::now(), 0u32, Duration::ZERO);
+    let since = Instant::now();
+    let mut frames = 0u32;
+    let mut span = Duration::ZERO;
     // By the stream's own stamps: the first frames often come in a burst, and a stated rate is often wrong.
     while span < WATCH && since.elapsed() < 2 * WATCH {
         let frame = match session.next_frame(&never) {
             Err(_) if camera.source.is_file() => break,
             frame => frame?,
         };
-        let stamped = frame.stamp().zip(first.stamp()).and_then(|(last, first)| u64::try_from(last - first).ok());
-        (frames, span) = (frames + 1 + frame.skipped as u32, stamped.map_or(span, Duration::from_micros));
+        let stamped = frame.pts().zip(first.pts()).and_then(|(last, first)| u64::try_from(last - first).ok());
+        frames = frames + 1 + frame.skipped as u32;
+        span = stamped.map_or(span, Duration::from_micros);
     }
     let rate = (!span.is_zero()).then(|| f64::from(frames) / span.as_secs_f64()).or(first.stated_rate());
-    let ([height, width], rate) =
-        (first.picture().size(), rate.map_or("unknown".to_owned(), |rate| format!("{rate:.1}")));
+    let [height, width] = first.picture().size();
+    let rate = rate.map_or("unknown".to_owned(), |rate| format!("{rate:.1}"));
     Ok(format!("{}, {width} x {height}, {rate} fps", session.codec()))
 }
 
@@ -54,7 +58,8 @@ fn title(camera: &Camera) -> String {
 }
 
 pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
-    let (config, mut readable) = (Config::read(&arguments.cameras)?, Vec::new());
+    let config = Config::read(&arguments.cameras)?;
+    let mut readable = Vec::new();
     for cameras in config.cameras.chunks(AT_ONCE) {
         std::thread::scope(|scope| {
             let checks: Vec<_> = cameras.iter().map(|camera| scope.spawn(|| describe(camera))).collect();
@@ -69,10 +74,12 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
     let sinks = sinks::run(&config);
     if let Some(seconds) = arguments.watch.filter(|_| !readable.is_empty()) {
         let runtime = device.runtime()?;
-        let (detector, embedder) = (load_detector(&config.models, &runtime)?, load_embedder(&config.models, &runtime)?);
+        let detector = load_detector(&config.models, &runtime)?;
+        let embedder = load_embedder(&config.models, &runtime)?;
         walk_test::run(&readable, detector, embedder, Duration::from_secs(seconds), &arguments.snapshots)?;
     }
-    let (all, failures) = (config.cameras.len(), config.cameras.len() - readable.len());
+    let all = config.cameras.len();
+    let failures = config.cameras.len() - readable.len();
     ensure!(failures == 0, "{failures} of {all} cameras cannot be read");
     sinks
 }

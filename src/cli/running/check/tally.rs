@@ -38,7 +38,8 @@ impl Tally {
         }
         for sighting in &step.sightings {
             let walker = self.0.entry(sighting.key).or_default();
-            (walker.sighted, walker.grey) = (true, sighting.appearance.as_ref().is_some_and(|looks| looks.grey));
+            walker.sighted = true;
+            walker.grey = sighting.appearance.as_ref().is_some_and(|looks| looks.grey);
         }
         for (key, Thumbnail(jpeg)) in thumbnails {
             self.0.entry(*key).or_default().clarity = Photo::decode(jpeg).ok().map(|crop| Clarity::of(crop.picture()));

@@ -4,8 +4,8 @@ use super::tally::{GOOD_HEIGHT, Tally};
 use anyhow::{Context, Result};
 use crossbeam_channel::RecvTimeoutError;
 use log::info;
+use reidd_camera::pipeline::{CameraState, Options, Pipelines};
 use reidd_camera::settings::Camera;
-use reidd_camera::watch::{Options, View, Watch};
 use reidd_core::domain::{CameraId, DownReason};
 use reidd_core::report::News;
 use reidd_site::Clock;
@@ -36,10 +36,10 @@ struct Findings {
 }
 
 impl Findings {
-    fn consider(&mut self, view: &View, frame_height: usize) {
-        let people = view.analysis().boxes;
+    fn consider(&mut self, state: &CameraState, frame_height: usize) {
+        let people = state.analysis().boxes;
         if self.snapshot.as_ref().is_none_or(|(most, _)| people.len() > *most)
-            && let Some(mut canvas) = view.still(SNAPSHOT_WIDTH)
+            && let Some(mut canvas) = state.picture(SNAPSHOT_WIDTH)
         {
             for &(_, person) in &people {
                 canvas.outline(
@@ -56,19 +56,20 @@ pub fn run(cameras: &[&Camera], detector: Detector, embedder: Embedder, length: 
     let unwritable = || format!("cannot write to {}; name another folder with --snapshots", folder.display());
     // The snapshots show people.
     DirBuilder::new().recursive(true).mode(0o700).create(folder).with_context(unwritable)?;
-    let (interrupted, options) =
-        (crate::cli::stop_flag()?, Options { now: Clock::start().reader(), recorded: false, thumbnails: true });
+    let interrupted = crate::cli::stop_flag()?;
+    let options = Options::live(Clock::start().reader());
     let numbered = (0..).map(CameraId).zip(cameras.iter().copied().cloned()).collect();
-    let (watch, reports) = Watch::start(detector, Arc::new(embedder), options, numbered)?;
+    let (pipelines, reports) = Pipelines::start(detector, Arc::new(embedder), options, numbered)?;
     info!("watching for {} seconds, or until Ctrl-C; walk past each camera", length.as_secs());
 
-    let (mut findings, began) = (Vec::from_iter(cameras.iter().map(|_| Findings::default())), Instant::now());
+    let mut findings = Vec::from_iter(cameras.iter().map(|_| Findings::default()));
+    let began = Instant::now();
     loop {
         if began.elapsed() > length
             || interrupted.load(Ordering::Relaxed)
             || findings.iter().all(|found| found.file_ended)
         {
-            watch.stop();
+            pipelines.stop();
         }
         let report = match reports.recv_timeout(POLL) {
             Ok(report) => report,
@@ -79,22 +80,26 @@ pub fn run(cameras: &[&Camera], detector: Detector, embedder: Embedder, length: 
         match report.news {
             News::Tracks { size: [height, _], step, thumbnails, .. } => {
                 found.tally.add(height, &step, &thumbnails);
-                watch.views().get(report.camera).into_iter().for_each(|view| found.consider(&view, height));
+                if let Some(state) = pipelines.states().get(report.camera) {
+                    found.consider(&state, height);
+                }
             }
             News::Down(failure) if failure.reason == DownReason::Stopped => {}
             News::Down(_) if cameras[report.camera.0].source.is_file() => found.file_ended = true,
             News::Down(failure) => found.lost = Some(failure.detail),
-            News::Broken(error) => return Err(error),
-            News::Up => {}
+            _ => {}
         }
     }
 
     let mut out = std::io::stdout();
     for (camera, found) in cameras.iter().zip(findings) {
         writeln!(out, "{}: {}", super::title(camera), found.tally.verdict())?;
-        found.lost.map_or(Ok(()), |detail| writeln!(out, "  it went down meanwhile: {detail}"))?;
+        if let Some(detail) = found.lost {
+            writeln!(out, "  it went down meanwhile: {detail}")?;
+        }
         if let Some((_, canvas)) = found.snapshot {
-            let (path, jpeg) = (folder.join(file_stem(&camera.name) + ".jpg"), canvas.jpeg(SNAPSHOT_QUALITY)?);
+            let path = folder.join(file_stem(&camera.name) + ".jpg");
+            let jpeg = canvas.jpeg(SNAPSHOT_QUALITY)?;
             let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path);
             file.and_then(|mut file| file.write_all(&jpeg)).with_context(unwritable)?;
             writeln!(out, "  snapshot: {}", path.display())?;

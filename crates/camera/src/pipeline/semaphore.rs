@@ -4,27 +4,24 @@ use crossbeam_channel::{Sender, bounded};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 
-/// A core is handed straight to whoever has waited longest, so a camera that always has a frame ready starves no other.
-pub struct Cores(Mutex<Queue>);
+/// A permit is handed straight to whoever has waited longest, so a camera that always has a frame ready starves no other.
+pub struct FairSemaphore(Mutex<Queue>);
 
-#[derive(Default)]
 struct Queue {
     free: usize,
     /// Each waits for its channel to close.
     waiting: VecDeque<Sender<()>>,
 }
 
-/// The use of one core, until it is dropped.
-pub struct Turn<'a>(&'a Cores);
+/// Released when it is dropped.
+pub struct Permit<'a>(&'a FairSemaphore);
 
-impl Cores {
+impl FairSemaphore {
     pub fn new(count: usize) -> Self {
-        let cores = Self(Mutex::default());
-        cores.0.lock().free = count;
-        cores
+        Self(Mutex::new(Queue { free: count, waiting: VecDeque::new() }))
     }
 
-    pub fn wait_for_turn(&self) -> Turn<'_> {
+    pub fn acquire(&self) -> Permit<'_> {
         let mut queue = self.0.lock();
         if queue.free > 0 {
             queue.free -= 1;
@@ -34,11 +31,11 @@ impl Cores {
             drop(queue);
             let _ = woken.recv();
         }
-        Turn(self)
+        Permit(self)
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let mut queue = self.0.0.lock();
         if queue.waiting.pop_front().is_none() {
@@ -53,20 +50,21 @@ mod tests {
 
     #[test]
     fn a_camera_that_asks_again_at_once_goes_to_the_back() {
-        let (cores, order) = (&Cores::new(1), &Mutex::<Vec<usize>>::default());
+        let semaphore = &FairSemaphore::new(1);
+        let order = &Mutex::<Vec<usize>>::default();
         std::thread::scope(|scope| {
-            let first = cores.wait_for_turn();
+            let first = semaphore.acquire();
             for camera in 1..=3 {
                 scope.spawn(move || {
-                    let _turn = cores.wait_for_turn();
+                    let _permit = semaphore.acquire();
                     order.lock().push(camera);
                 });
-                while cores.0.lock().waiting.len() < camera {
+                while semaphore.0.lock().waiting.len() < camera {
                     std::thread::yield_now();
                 }
             }
             drop(first);
-            let _again = cores.wait_for_turn();
+            let _again = semaphore.acquire();
             order.lock().push(0);
         });
         assert_eq!(*order.lock(), [1, 2, 3, 0]);

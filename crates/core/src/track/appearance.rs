@@ -1,4 +1,4 @@
-//! What a crop says about whose it is. The scale is learned in each camera, so it suits any embedder.
+//! The appearance model: how much a crop says about whose it is. The scale is learned in each camera, so it suits any embedder.
 
 use crate::domain::{Appearance, Descriptor, levelled};
 
@@ -11,31 +11,32 @@ const MEMORY_CROPS: f32 = 200.0;
 /// The log odds between a typical crop of the track and one of a stranger, and the share of the way from the
 /// stranger's at which a crop says nothing.
 const SPAN: f32 = 6.0;
-const LOOK_NEUTRAL: f32 = 0.35;
-/// Crops within a track are alike for more than being of one person, so a look never says more than this.
-const MOST: f32 = 5.0;
-/// The weight of the newest crop in a track's look.
-const FRESHNESS: f32 = 0.3;
+const NEUTRAL: f32 = 0.35;
+/// Crops within a track are alike for more than being of one person, so appearance never says more than this.
+const MAX_LOG_ODDS: f32 = 5.0;
+/// The weight of the newest crop in a track's template.
+const NEWEST_WEIGHT: f32 = 0.3;
 
-/// How a track has looked lately.
+/// A moving average of a track's recent vectors.
 #[derive(Clone, Debug)]
-pub struct Look {
+pub struct Template {
     vector: Descriptor,
     crops: f32,
     grey: bool,
 }
 
-impl Look {
+impl Template {
     pub fn new(crop: &Appearance) -> Self {
         Self { vector: levelled(crop.descriptor.values().to_vec()).into(), crops: 1.0, grey: crop.grey }
     }
 
     pub fn blend(&mut self, newer: &Self) {
         if self.grey != newer.grey {
-            return *self = newer.clone();
+            *self = newer.clone();
+            return;
         }
         self.crops += newer.crops;
-        let share = (newer.crops / self.crops).max(FRESHNESS);
+        let share = (newer.crops / self.crops).max(NEWEST_WEIGHT);
         let pairs = self.vector.values().iter().zip(newer.vector.values());
         self.vector = pairs.map(|(old, new)| old + share * (new - old)).collect::<Vec<_>>().into();
     }
@@ -64,23 +65,24 @@ impl Mean {
 }
 
 #[derive(Debug, Default)]
-pub struct Likeness {
+pub struct AppearanceModel {
     own: Mean,
     strangers: Mean,
 }
 
-impl Likeness {
+impl AppearanceModel {
     pub fn learn(&mut self, similarity: f32, same_person: bool) {
-        if same_person { &mut self.own } else { &mut self.strangers }.add(similarity);
+        let mean = if same_person { &mut self.own } else { &mut self.strangers };
+        mean.add(similarity);
     }
 
-    /// The log of how much likelier `seen` is of the track with this `look` than of a stranger.
-    pub fn log_odds(&self, look: Option<&Look>, seen: &Look) -> f32 {
-        let Some(similarity) = look.and_then(|look| look.similarity(seen)) else { return 0.0 };
+    /// The log of how much likelier `seen` is of the track with this `template` than of a stranger.
+    pub fn log_odds(&self, template: Option<&Template>, seen: &Template) -> f32 {
+        let Some(similarity) = template.and_then(|template| template.similarity(seen)) else { return 0.0 };
         let own = self.own.starting_from(FIRST_OWN);
         let stranger = self.strangers.starting_from(1.0 - FIRST_STRANGER_DISTANCE * (1.0 - own));
         // Where everybody looks alike, the gap between the two is noise.
         let gap = (own - stranger).max((1.0 - own) / 2.0).max(1e-3);
-        (SPAN * ((similarity - own) / gap + 1.0 - LOOK_NEUTRAL)).clamp(-MOST, MOST)
+        (SPAN * ((similarity - own) / gap + 1.0 - NEUTRAL)).clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS)
     }
 }

@@ -6,9 +6,9 @@ use crate::domain::{Rect, UNIT};
 const MEASUREMENT_NOISE: [f32; 4] = [0.018, 0.023, 0.08, 0.075];
 const ACCELERATION: [f32; 4] = [0.175, 0.06, 0.039, 0.046];
 /// Errors have heavy tails, since boxes break at every occlusion. These are the degrees of freedom of Student's t.
-const TAILS: f32 = 4.3;
+const DEGREES_OF_FREEDOM: f32 = 4.3;
 /// The spreads at which a perfect fit says nothing.
-const VAGUE: [f32; 4] = [1.0, 0.5, 0.15, 0.3];
+const UNINFORMATIVE_SPREAD: [f32; 4] = [1.0, 0.5, 0.15, 0.3];
 /// Heights a second.
 const STANDING: f32 = 0.08;
 const FIRST_SPEED: [f32; 4] = [1.2, 0.3, 0.03, 0.08];
@@ -22,7 +22,7 @@ struct Axis {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Motion {
+pub struct KalmanFilter {
     axes: [Axis; 4],
     /// The frame's width over its height.
     pub aspect: f32,
@@ -37,9 +37,10 @@ fn units(rect: Rect, aspect: f32) -> [f32; 4] {
     [rect.h / aspect, rect.h, rect.h / aspect, rect.h]
 }
 
-impl Motion {
+impl KalmanFilter {
     pub fn new(rect: Rect, aspect: f32) -> Self {
-        let (values, units) = (coordinates(rect), units(rect, aspect));
+        let values = coordinates(rect);
+        let units = units(rect, aspect);
         let axis = |i: usize| {
             let covariance = [(MEASUREMENT_NOISE[i] * units[i]).powi(2), 0.0, (FIRST_SPEED[i] * units[i]).powi(2)];
             Axis { value: values[i], speed: 0.0, covariance }
@@ -73,23 +74,26 @@ impl Motion {
     }
 
     /// The log of how much likelier `seen` is if it is this box than if it is any other.
-    pub fn log_fit(&self, seen: Rect) -> f32 {
-        let (rect, values) = (self.rect(), coordinates(seen));
-        let (expected, units) = (coordinates(rect.intersection(UNIT)), units(rect, self.aspect));
-        let (mut squares, mut spreads) = (0.0, 1.0);
+    pub fn log_likelihood_ratio(&self, seen: Rect) -> f32 {
+        let rect = self.rect();
+        let values = coordinates(seen);
+        let expected = coordinates(rect.intersection(UNIT));
+        let units = units(rect, self.aspect);
+        let mut squares = 0.0;
+        let mut spreads = 1.0;
         for (index, axis) in self.axes.iter().enumerate() {
             let variance = axis.covariance[0] + (MEASUREMENT_NOISE[index] * units[index]).powi(2);
             squares += (values[index] - expected[index]).powi(2) / variance;
-            spreads *= variance / (VAGUE[index] * units[index]).powi(2);
+            spreads *= variance / (UNINFORMATIVE_SPREAD[index] * units[index]).powi(2);
         }
-        -((TAILS + 4.0) * (squares / TAILS).ln_1p() + spreads.ln()) / 2.0
+        -((DEGREES_OF_FREEDOM + 4.0) * (squares / DEGREES_OF_FREEDOM).ln_1p() + spreads.ln()) / 2.0
     }
 
-    pub fn advance(&mut self, seconds: f32) {
+    pub fn predict(&mut self, seconds: f32) {
         let units = units(self.rect(), self.aspect);
         for (index, axis) in self.axes.iter_mut().enumerate() {
-            let ([value, both, speed], noise) =
-                (axis.covariance, (ACCELERATION[index] * units[index]).powi(2) * seconds);
+            let [value, both, speed] = axis.covariance;
+            let noise = (ACCELERATION[index] * units[index]).powi(2) * seconds;
             axis.value += axis.speed * seconds;
             axis.covariance = [
                 value + seconds * (2.0 * both + seconds * (speed + noise / 3.0)),
@@ -99,13 +103,14 @@ impl Motion {
         }
     }
 
-    /// `doubt` multiplies the measurement's noise.
-    pub fn correct(&mut self, seen: Rect, doubt: f32) {
-        let (values, units) = (coordinates(seen), units(self.rect(), self.aspect));
+    /// `noise_factor` multiplies the measurement's noise.
+    pub fn correct(&mut self, seen: Rect, noise_factor: f32) {
+        let values = coordinates(seen);
+        let units = units(self.rect(), self.aspect);
         for (index, axis) in self.axes.iter_mut().enumerate() {
             let [value, both, speed] = axis.covariance;
-            let (total, error) =
-                (value + (doubt * MEASUREMENT_NOISE[index] * units[index]).powi(2), values[index] - axis.value);
+            let total = value + (noise_factor * MEASUREMENT_NOISE[index] * units[index]).powi(2);
+            let error = values[index] - axis.value;
             axis.value += value / total * error;
             axis.speed += both / total * error;
             axis.covariance = [value - value * value / total, both - value * both / total, speed - both * both / total];

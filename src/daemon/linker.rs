@@ -1,6 +1,6 @@
-//! Reports from edges.
+//! `reidd link`: edges' reports into the site.
 
-use super::Source;
+use super::site::Input;
 use crate::config::Config;
 use anyhow::Result;
 use reidd_net::relay::Edges;
@@ -8,14 +8,14 @@ use reidd_site::{Outlook, Settings, Site};
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub struct Relayed {
+pub struct RemoteEdges {
     pub edges: Edges,
     pub config_file: Option<PathBuf>,
 }
 
-impl Source for Relayed {
-    fn pump(&mut self, site: &Site, patience: Duration) -> Result<bool> {
-        self.edges.pump(site, patience)
+impl Input for RemoteEdges {
+    fn pump(&mut self, site: &Site, timeout: Duration) -> Result<bool> {
+        self.edges.pump(site, timeout)
     }
 
     fn stop(&mut self) {
@@ -30,9 +30,5 @@ impl Source for Relayed {
 
     fn outlook(&mut self, site: &Site) -> Outlook {
         self.edges.outlook(site)
-    }
-
-    fn is_progressing(&self) -> bool {
-        true
     }
 }

@@ -11,7 +11,7 @@ const BRIDGED_SECONDS: f32 = 3.1;
 const OVERHANG: f32 = 0.55;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Seen {
+pub struct Observation {
     pub time: Timestamp,
     pub frame: u64,
     /// The frame's `[height, width]`.
@@ -20,12 +20,13 @@ pub struct Seen {
     pub found: Detection,
 }
 
-/// The value at `time` of a line fitted to the sights around it.
-fn fitted(sights: &[Seen], time: Timestamp, seconds: f32, value: impl Fn(Rect) -> f32) -> f32 {
-    let from = sights.partition_point(|seen| time.seconds_since(seen.time) > 3.0 * seconds);
-    let near = sights[from..].iter().take_while(|seen| seen.time.seconds_since(time) <= 3.0 * seconds);
+/// The value at `time` of a line fitted to the observations around it.
+fn fitted(observations: &[Observation], time: Timestamp, seconds: f32, value: impl Fn(Rect) -> f32) -> f32 {
+    let from = observations.partition_point(|seen| time.seconds_since(seen.time) > 3.0 * seconds);
+    let near = observations[from..].iter().take_while(|seen| seen.time.seconds_since(time) <= 3.0 * seconds);
     let [total, t, tt, v, tv] = near.fold([0.0; 5], |[total, t, tt, v, tv], seen| {
-        let (at, value) = (seen.time.seconds_since(time) / seconds, value(seen.found.rect));
+        let at = seen.time.seconds_since(time) / seconds;
+        let value = value(seen.found.rect);
         let weight = (-at * at / 2.0).exp() * seen.found.score.powi(2).max(1e-3);
         [total + weight, t + weight * at, tt + weight * at * at, v + weight * value, tv + weight * at * value]
     });
@@ -34,42 +35,47 @@ fn fitted(sights: &[Seen], time: Timestamp, seconds: f32, value: impl Fn(Rect) -
 }
 
 /// A stream that changes its size has started again, and may have skipped.
-fn is_unbroken(a: &Seen, b: &Seen) -> bool {
+fn is_unbroken(a: &Observation, b: &Observation) -> bool {
     a.size == b.size
 }
 
-fn steadied(sights: &[Seen]) -> Vec<Seen> {
-    let steady = |&seen: &Seen| {
-        let centre = [0, 1].map(|axis| fitted(sights, seen.time, PLACE_SECONDS, |rect| rect.centre()[axis]));
+fn smoothed(observations: &[Observation]) -> Vec<Observation> {
+    let smooth = |&seen: &Observation| {
+        let centre = [0, 1].map(|axis| fitted(observations, seen.time, PLACE_SECONDS, |rect| rect.centre()[axis]));
         let [w, h] =
-            [|rect: Rect| rect.w, |rect: Rect| rect.h].map(|side| fitted(sights, seen.time, SIZE_SECONDS, side));
-        Seen { found: Detection { rect: Rect::around(centre, w, h), ..seen.found }, ..seen }
+            [|rect: Rect| rect.w, |rect: Rect| rect.h].map(|side| fitted(observations, seen.time, SIZE_SECONDS, side));
+        Observation { found: Detection { rect: Rect::around(centre, w, h), ..seen.found }, ..seen }
     };
-    sights.iter().map(steady).collect()
+    observations.iter().map(smooth).collect()
 }
 
 /// `tracks` are one person's in one camera. Frames stay within `1..=last_frame`, and boxes are in pixels.
-pub fn every_frame(tracks: &[Vec<Seen>], last_frame: u64) -> impl Iterator<Item = (u64, Detection)> {
-    let mut sights: Vec<_> = tracks
+pub fn every_frame(tracks: &[Vec<Observation>], last_frame: u64) -> impl Iterator<Item = (u64, Detection)> {
+    let mut observations: Vec<_> = tracks
         .iter()
         .enumerate()
-        .flat_map(|(track, sights)| sights.chunk_by(is_unbroken).flat_map(steadied).map(move |seen| (track, seen)))
+        .flat_map(|(track, observations)| {
+            observations.chunk_by(is_unbroken).flat_map(smoothed).map(move |seen| (track, seen))
+        })
         .collect();
-    sights.sort_by_key(|(_, seen)| seen.frame);
-    sights.dedup_by_key(|(_, seen)| seen.frame);
+    observations.sort_by_key(|(_, seen)| seen.frame);
+    observations.dedup_by_key(|(_, seen)| seen.frame);
     let mut rows = Vec::new();
-    for run in sights.chunk_by(|a, b| a.0 == b.0 || b.1.time.seconds_since(a.1.time) <= BRIDGED_SECONDS) {
+    for run in observations.chunk_by(|a, b| a.0 == b.0 || b.1.time.seconds_since(a.1.time) <= BRIDGED_SECONDS) {
         let mut strides: Vec<_> = run.windows(2).map(|pair| pair[1].1.frame - pair[0].1.frame).collect();
         strides.sort_unstable();
         let overhang = (strides.get(strides.len() / 4).map_or(0.0, |&stride| stride as f32) * OVERHANG) as u64;
         let first = run[0].1.frame.saturating_sub(overhang).max(rows.last().map_or(1, |&(frame, _)| frame + 1));
         for frame in first..=(run[run.len() - 1].1.frame + overhang).min(last_frame) {
             let next = run.partition_point(|(_, seen)| seen.frame <= frame).max(1).min(run.len() - 1);
-            let (from, to) = (run[next.saturating_sub(1)].1, run[next].1);
+            let from = run[next.saturating_sub(1)].1;
+            let to = run[next].1;
             let share = (frame as f64 - from.frame as f64) as f32 / (to.frame - from.frame).max(1) as f32;
             let rect =
                 from.found.rect.towards(to.found.rect, share).intersection(UNIT).mapped(UNIT, Rect::of_size(from.size));
-            rows.extend((rect.area() > 0.0).then_some((frame, Detection { rect, ..from.found })));
+            if rect.area() > 0.0 {
+                rows.push((frame, Detection { rect, ..from.found }));
+            }
         }
     }
     rows.into_iter()
