@@ -1,10 +1,13 @@
 // What an operator can do to a person. Each button is absent without the right for it.
 
-import { ask, request } from "./api.js";
+import { ask, Refused, request } from "./api.js";
 import { h } from "./dom.js";
 import { button, dialog, portrait, toast } from "./parts.js";
 import { learnNames, may, personLabel, site } from "./site.js";
 import { count } from "./words.js";
+
+/** The edits whose buttons call them something else. @type {Record<string, string>} */
+const EDITS = { name: "naming", reassign: "correction" };
 
 /** Shows a page afresh, even if it is the present one. @param {string} hash */
 function go(hash) {
@@ -12,35 +15,49 @@ function go(hash) {
   dispatchEvent(new Event("hashchange"));
 }
 
-/** @param {number} person @param {string} action @param {string} method @param {object} body */
-async function change(person, action, method, body) {
+/**
+ * Every change carries what was shown. If reidd refuses it as out of date, the page is shown afresh.
+ * @template T @param {string} path @param {import("./api.js").Options} options @returns {Promise<T>}
+ */
+async function act(path, options) {
+  try {
+    return await ask(path, options);
+  } catch (error) {
+    if (error instanceof Refused && error.status === 409) go(location.hash);
+    throw error;
+  }
+}
+
+/** @param {Person} person @param {string} action @param {string} method @param {object} body */
+async function change({ person, version }, action, method, body) {
   /** @type {Person} */
-  const changed = await ask(`people/${person}/${action}`, { method, body });
+  const changed = await act(`people/${person}/${action}`, { method, body: { ...body, version } });
   go(`#/people/${changed.person}`);
 }
 
-/** @param {number} track @param {number} [from] The person whose page to show again. */
-export function splitButton(track, from) {
+/** @param {number} track @param {{ person: number, version?: number }} shown With a version, their page is open. */
+export function splitButton(track, shown) {
   const split = async () => {
+    const body = { from: shown.person, version: shown.version };
     /** @type {Person} */
-    const { person } = await ask(`tracks/${track}/split`, { method: "POST", body: {} });
-    toast(`Corrected. That sighting is now ${personLabel(person)}.`);
-    if (from) go(`#/people/${from}`);
+    const { person, held } = await act(`tracks/${track}/split`, { method: "POST", body });
+    toast(`Corrected. That sighting is now ${personLabel(person)}${held ? ", and is still held" : ""}.`);
+    if (shown.version !== undefined) go(`#/people/${shown.person}`);
   };
   return may("edit") && button("Not the same person", "split", split, "quiet");
 }
 
 /** @param {Person} person */
-async function rename({ person, name }) {
-  const field = h("input", { value: name ?? "", maxlength: 200, placeholder: "No name" });
+async function rename(person) {
+  const field = h("input", { value: person.name ?? "", maxlength: 200, placeholder: "No name" });
   const save = h("button", { class: "primary", value: "save" }, "Save");
-  if (await dialog(`Name person ${person}`, h("label", "", "Name", field), save)) {
+  if (await dialog(`Name person ${person.person}`, h("label", "", "Name", field), save)) {
     await change(person, "name", "PUT", { name: field.value.trim() || null });
   }
 }
 
-/** @param {Person} person */
-async function merge({ person, cover }) {
+/** Resolves to the number of the one who was chosen, if any was. @param {Person} person */
+async function chooseOther({ person, cover }) {
   /** @type {Match[]} */
   const alike = may("search") ? await ask("search", { query: { track: cover.track, limit: 7 } }).catch(() => []) : [];
   const number = h("input", { type: "number", min: 1, required: true });
@@ -51,14 +68,41 @@ async function merge({ person, cover }) {
     return h("label", "card", h("input", { type: "radio", name: "choice", onchange }), portrait(match, match.visit));
   });
   const content = [
-    h("p", "", "The two journeys become one, under the older number. Those who look most alike come first."),
+    h("p", "", "Those who look most alike come first."),
     h("div", "cards", choices),
     h("label", "", "Person number", number),
   ];
+  const next = h("button", { class: "primary", value: "next" }, "Compare");
+  return (await dialog(`Who else is ${personLabel(person)}?`, content, next)) ? Number(number.value) : undefined;
+}
+
+/** @param {Person} person */
+async function merge(person) {
+  const number = await chooseOther(person);
+  if (number === undefined) return;
+  /** @type {Person} */
+  const other = await ask(`people/${number}`);
+  const both = learnNames([person, other]).map((one) => h("div", "card", portrait(one, one.cover)));
+  const content = [
+    h("div", "cards", both),
+    h("p", "", "The two journeys become one, under the older number. If both have a name, that one's is kept."),
+  ];
   const confirm = h("button", { class: "primary", value: "merge" }, "Merge");
-  if (!(await dialog(`Who else is ${personLabel(person)}?`, content, confirm))) return;
-  await change(person, "merge", "POST", { with: Number(number.value) });
+  if (!(await dialog("Are these the same person?", content, confirm))) return;
+  await change(person, "merge", "POST", { with: other.person, with_version: other.version });
   toast("Merged.");
+}
+
+/** @param {Person} person */
+async function toggleHold(person) {
+  await change(person, "hold", "PUT", { held: !person.held });
+  if (person.held) toast("Released. Sightings that are past retention go in a day, unless they are held again.");
+}
+
+/** @param {Person} person */
+async function undo(person) {
+  await change(person, "undo", "POST", {});
+  toast("Undone.");
 }
 
 /** @param {Person} person */
@@ -69,9 +113,9 @@ async function download({ person }) {
 }
 
 /** @param {Person} person */
-async function forget({ person, held }) {
+async function forget({ person, held, version }) {
   /** @type {{ tracks: number, events: number }} */
-  const { tracks, events } = await ask(`people/${person}`, { method: "DELETE", query: { dry_run: true } });
+  const { tracks, events } = await act(`people/${person}`, { method: "DELETE", query: { dry_run: true, version } });
   const label = personLabel(person);
   const content = [
     h(
@@ -81,15 +125,9 @@ async function forget({ person, held }) {
     ),
     held && h("p", "error", "This person is held."),
   ];
-  if (
-    !(await dialog(
-      `Forget ${label}?`,
-      content,
-      h("button", { class: "danger solid", value: "forget" }, "Forget for good"),
-    ))
-  )
-    return;
-  await ask(`people/${person}`, { method: "DELETE" });
+  const confirm = h("button", { class: "danger solid", value: "forget" }, "Forget for good");
+  if (!(await dialog(`Forget ${label}?`, content, confirm))) return;
+  await act(`people/${person}`, { method: "DELETE", query: { version } });
   site.names.delete(person);
   go("#/people");
   toast(`${label} is forgotten.`);
@@ -100,9 +138,8 @@ export const personButtons = (person) => [
   may("edit") && [
     button("Name", "pencil", () => rename(person)),
     button("Same person as…", "merge", () => merge(person)),
-    button(person.held ? "Release" : "Hold", "hold", () =>
-      change(person.person, "hold", "PUT", { held: !person.held }),
-    ),
+    button(person.held ? "Release" : "Hold", "hold", () => toggleHold(person)),
+    person.undo && button(`Undo ${EDITS[person.undo] ?? person.undo}`, "undo", () => undo(person)),
   ],
   button("Export", "save", () => download(person)),
   may("erase") && button("Forget", "bin", () => forget(person), "danger"),

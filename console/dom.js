@@ -47,6 +47,7 @@ const ICONS = {
   pulse: "M3 12h4l3-7l4 14l3-7h4",
   leave: "M10 4H5v16h5M15 8l4 4l-4 4M19 12H9",
   arrow: "M5 12h14M14 7l5 5l-5 5",
+  undo: "M9 14 4 9l5-5M4 9h10a6 6 0 0 1 0 12h-3",
   split: "M6 6l12 12M18 6L6 18",
   merge: "M4 6h4l5 6h7M4 18h4l5-6M17 9l3 3l-3 3",
   bin: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",

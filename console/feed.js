@@ -20,7 +20,7 @@ function assign(entry, person) {
 /** @param {Link} link */
 function entryOf(link) {
   const name = h("span");
-  const verdict = h("div", "verdict", splitButton(link.track));
+  const verdict = h("div", "verdict", splitButton(link.track, link));
   const away = secondsBetween(link.from_time, link.time);
   const way = link.camera === link.from_camera ? "Back at " : `${cameraLabel(link.from_camera)} → `;
   const meter = h("span", { class: link.confidence < 0.8 ? "meter doubtful" : "meter", "--share": link.confidence });
@@ -50,10 +50,10 @@ export function feed(signal) {
   /** @type {Entry[]} */
   let entries = [];
 
-  /** @param {(entry: Entry, index: number) => boolean} doomed */
-  const drop = (doomed) => {
-    for (const entry of entries.filter(doomed)) entry.element.remove();
-    entries = entries.filter((entry, index) => !doomed(entry, index));
+  /** @param {(entry: Entry, index: number) => boolean} isGone */
+  const drop = (isGone) => {
+    for (const entry of entries.filter(isGone)) entry.element.remove();
+    entries = entries.filter((entry, index) => !isGone(entry, index));
   };
 
   /** @param {SiteEvent} event */

@@ -28,7 +28,7 @@ function lanes({ visits, first_seen, last_seen }) {
 }
 
 /** @param {Journey} journey @param {Visit} visit @param {Visit | undefined} before */
-function step({ person, tracks }, visit, before) {
+function step(journey, visit, before) {
   const { track, started, last_seen, confidence } = visit;
   const away = before && secondsBetween(before.last_seen, started);
   const facts = h(
@@ -55,7 +55,7 @@ function step({ person, tracks }, visit, before) {
       "panel visit",
       thumbnail(track),
       facts,
-      h("div", "tools", similar, tracks > 1 && splitButton(track, person)),
+      h("div", "tools", similar, journey.tracks > 1 && splitButton(track, journey)),
     ),
   );
 }

@@ -36,6 +36,8 @@ type Person = {
   tracks: number;
   cameras: string[];
   cover: Visit;
+  version: number;
+  undo: string | null;
 };
 
 type Journey = Person & { visits: Visit[] };

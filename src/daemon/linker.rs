@@ -28,7 +28,7 @@ impl Input for RemoteEdges {
         Ok(config)
     }
 
-    fn outlook(&mut self, site: &Site) -> Outlook {
+    fn outlook(&mut self, site: &Site) -> Result<Outlook> {
         self.edges.outlook(site)
     }
 }

@@ -4,7 +4,6 @@ use super::cameras::{Cameras, Networks};
 use super::site::Input;
 use crate::config::Config;
 use anyhow::Result;
-use reidd_core::status::CameraStatus;
 use reidd_site::{Outlook, Settings, Site};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -28,7 +27,7 @@ impl LocalCameras {
         let ids = site.configure(&Settings::from(config))?;
         let thumbnails_useful = has_api || site.folder().is_some();
         let cameras = Cameras::start(config, ids, networks, site.clock(), thumbnails_useful)?;
-        site.set_views(cameras.states());
+        site.set_camera_status(cameras.states());
         Ok(Self { cameras, config_file })
     }
 }
@@ -53,12 +52,8 @@ impl Input for LocalCameras {
         Ok(config)
     }
 
-    fn outlook(&mut self, _: &Site) -> Outlook {
-        Outlook { overloaded: self.cameras.states().is_overloaded(), ..Outlook::default() }
-    }
-
-    fn is_progressing(&self) -> bool {
-        self.cameras.states().is_progressing()
+    fn outlook(&mut self, _: &Site) -> Result<Outlook> {
+        Ok(Outlook { overloaded: self.cameras.states().is_overloaded(), ..Outlook::default() })
     }
 
     fn finish(&self) -> Result<()> {

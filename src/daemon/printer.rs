@@ -3,8 +3,7 @@
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
 use log::warn;
-use reidd_site::Log;
-use reidd_site::Site;
+use reidd_site::{EventLog, Log, Site};
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
@@ -27,7 +26,7 @@ struct Progress {
 }
 
 pub struct Printer {
-    site: Site,
+    log: Arc<EventLog>,
     progress: Arc<Progress>,
     outcome: Receiver<Result<()>>,
 }
@@ -36,16 +35,17 @@ impl Printer {
     pub fn start(site: &Site, out: File) -> Result<Self> {
         let cursor = site.folder().map(|folder| folder.file(CURSOR_FILE)).transpose()?;
         let stored = cursor.as_ref().and_then(|file| std::io::read_to_string(file).ok()?.trim().parse().ok());
-        let printed = stored.filter(|&seq| seq <= site.last_seq()).unwrap_or(site.opened_at_seq());
+        let log = site.log().clone();
+        let printed = stored.filter(|&seq| seq <= log.last_seq()).unwrap_or(log.opened_at_seq());
         let progress = Arc::new(Progress { printed: printed.into(), ..Default::default() });
         let (done, outcome) = bounded(1);
-        let log = site.clone();
+        let own_log = log.clone();
         let shared = progress.clone();
         std::thread::Builder::new().name("stdout".to_owned()).spawn(move || {
-            let printed = print(&log, out, cursor, &shared).context("cannot write events to standard output");
+            let printed = print(&own_log, out, cursor, &shared).context("cannot write events to standard output");
             done.send(printed.inspect_err(|error| warn!("{error:#}")))
         })?;
-        Ok(Self { site: site.clone(), progress, outcome })
+        Ok(Self { log, progress, outcome })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -53,7 +53,7 @@ impl Printer {
     }
 
     pub fn problem(&self) -> Option<String> {
-        let behind = self.site.last_seq().saturating_sub(self.progress.printed.load(Ordering::Relaxed));
+        let behind = self.log.last_seq().saturating_sub(self.progress.printed.load(Ordering::Relaxed));
         let state = if self.is_closed() { Some("closed") } else { (behind > FAR_BEHIND).then_some("far behind") };
         state.map(|state| format!("standard output is {state}"))
     }
@@ -66,7 +66,7 @@ impl Printer {
     }
 }
 
-fn print(site: &Site, mut out: File, cursor: Option<File>, progress: &Progress) -> Result<()> {
+fn print(log: &EventLog, mut out: File, cursor: Option<File>, progress: &Progress) -> Result<()> {
     let advance = |seq: u64| {
         progress.printed.store(seq, Ordering::Relaxed);
         // On a full disk this may fail, and then some events are printed twice.
@@ -77,13 +77,13 @@ fn print(site: &Site, mut out: File, cursor: Option<File>, progress: &Progress) 
     advance(progress.printed.load(Ordering::Relaxed));
     loop {
         let ending = progress.ending.load(Ordering::SeqCst);
-        let removals = site.removals();
+        let removals = log.removals();
         let timeout = if ending { Duration::ZERO } else { POLL };
-        let events = site.after(progress.printed.load(Ordering::Relaxed), BATCH, timeout)?;
+        let events = log.after(progress.printed.load(Ordering::Relaxed), BATCH, timeout)?;
         if events.is_empty() && ending {
             return Ok(());
         }
-        for event in events.iter().take_while(|_| site.removals() == removals) {
+        for event in events.iter().take_while(|_| log.removals() == removals) {
             let mut line = serde_json::to_vec(event)?;
             line.push(b'\n');
             out.write_all(&line)?;

@@ -8,11 +8,7 @@ use reidd_net::http::Server;
 use reidd_net::sink::Sinks;
 use reidd_site::{Outlook, Site};
 use std::fs::File;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-/// The longest that one tick spends on the site's upkeep.
-const UPKEEP: Duration = Duration::from_millis(200);
+use std::time::Duration;
 
 /// Where a site's reports come from: this process's cameras, or edges.
 pub trait Input {
@@ -25,11 +21,7 @@ pub trait Input {
     /// Reads the configuration again and applies its own part, or changes nothing.
     fn reload(&mut self, site: &Site) -> Result<Config>;
 
-    fn outlook(&mut self, site: &Site) -> Outlook;
-
-    fn is_progressing(&self) -> bool {
-        true
-    }
+    fn outlook(&mut self, site: &Site) -> Result<Outlook>;
 
     /// Fails if a file could not be played to its end.
     fn finish(&self) -> Result<()> {
@@ -64,10 +56,10 @@ fn camera_names(site: &Site) -> Vec<String> {
 
 impl<I: Input> SiteRole<I> {
     pub fn start(input: I, site: Site, config: Config, outputs: Outputs) -> Result<Self> {
-        site.serve_commands()?;
+        reidd_site::control::serve(&site)?;
         let printer = Printer::start(&site, outputs.events)?;
         let camera_names = camera_names(&site);
-        let sinks = Sinks::start(&config.sinks, site.id(), &camera_names, Arc::new(site.clone()));
+        let sinks = Sinks::start(&config.sinks, site.id(), &camera_names, site.log().clone());
         let Outputs { server, only_events, .. } = outputs;
         Ok(Self { input, site, config, printer, sinks, camera_names, server, only_events })
     }
@@ -105,9 +97,7 @@ impl<I: Input> Role for SiteRole<I> {
         if camera_names(&self.site) != self.camera_names {
             self.update_sinks();
         }
-        let began = Instant::now();
-        while self.site.keep_up()? && began.elapsed() < UPKEEP {}
-        let mut outlook = Outlook { sinks: self.sinks.health(), ..self.input.outlook(&self.site) };
+        let mut outlook = Outlook { sinks: self.sinks.health(), ..self.input.outlook(&self.site)? };
         outlook.problems.extend(status.config_problem.clone());
         outlook.problems.extend(self.printer.problem());
         if !status.stopping {
@@ -117,7 +107,7 @@ impl<I: Input> Role for SiteRole<I> {
     }
 
     fn is_progressing(&self) -> bool {
-        self.input.is_progressing()
+        self.site.is_progressing()
     }
 
     fn finish(self, may_wait: &dyn Fn() -> bool) -> Result<()> {

@@ -43,10 +43,9 @@ fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() 
         for (method, operation) in methods.as_object().unwrap() {
             let (query, body, allowed) = match operation["operationId"].as_str().unwrap() {
                 "me" | "attributes" => ("", "", &rights[..]),
-                "thumbnail" => ("", "", &rights[..2]),
                 "snapshot" => ("camera=a", "", &rights[..1]),
                 "search" | "search_by_photo" => ("", "", &rights[1..2]),
-                "name" | "split" => ("", "{}", &rights[2..3]),
+                "name" | "split" | "undo" => ("", "{}", &rights[2..3]),
                 "hold" => ("", r#"{"held":true}"#, &rights[2..3]),
                 "merge" => ("", r#"{"with":1}"#, &rights[2..3]),
                 "reset_camera" => ("camera=a", "", &rights[2..3]),
@@ -103,6 +102,8 @@ fn people_from_a_recording_can_be_found_corrected_exported_and_erased() {
     assert_eq!(admin.get(&format!("search?track={track}&to=2001-01-01T00:00:00Z")), json!([]));
 
     let change = |line: String, body: Value| admin.send(&line, body.to_string()).json();
+    let stale = json!({ "with": other, "version": pictured[1]["version"] });
+    assert_eq!(admin.send(&format!("POST api/v1/people/{id}/merge"), stale.to_string()).status, 409);
     let merged = change(format!("POST api/v1/people/{id}/merge"), json!({ "with": other }));
     assert_eq!(
         (&admin.get(&format!("people/{other}"))["person"], &news.next().unwrap()["type"]),
@@ -115,6 +116,8 @@ fn people_from_a_recording_can_be_found_corrected_exported_and_erased() {
         [id, &merged["person"], &json!("operator")]
     );
     change(format!("PUT api/v1/people/{id}/name"), json!({ "name": AWKWARD }));
+    assert_eq!(change(format!("PUT api/v1/people/{id}/name"), json!({ "name": "a slip" }))["undo"], "name");
+    change(format!("POST api/v1/people/{id}/undo"), json!({}));
     change(format!("PUT api/v1/people/{id}/hold"), json!({ "held": true }));
     assert_eq!(
         list(&admin.get("people?held=true")).iter().map(|person| &person["name"]).collect::<Vec<_>>(),
@@ -123,9 +126,12 @@ fn people_from_a_recording_can_be_found_corrected_exported_and_erased() {
     let export = admin.send(&format!("GET api/v1/people/{id}/export"), "").body;
     assert!(export.windows(thumbnail.len()).any(|bytes| bytes == thumbnail));
 
-    for (line, status) in
-        [(format!("people/{id}?dryrun=true"), 400), (format!("people/{id}?dry_run=true"), 200), ("tracks".into(), 400)]
-    {
+    for (line, status) in [
+        (format!("people/{id}?dryrun=true"), 400),
+        (format!("people/{id}?dry_run=true"), 200),
+        (format!("people/{id}?version=1"), 409),
+        ("tracks".into(), 400),
+    ] {
         assert_eq!(admin.send(&format!("DELETE api/v1/{line}"), "").status, status, "{line}");
     }
     assert_eq!(admin.send(&format!("DELETE api/v1/people/{id}"), "").json()["people"], json!([id]));

@@ -64,12 +64,24 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
 
     browser.click("//button[.='Same person as…']");
     browser.type_into("//dialog//input[@type='number']", &format!("{}\n", corrected["was"]));
+    browser.click("//dialog[count(.//*[@class='card']) = 2]//button[.='Merge']");
     assert_eq!(news.next().unwrap()["was"], *person);
     browser.sees(&format!("//h1[.='Person {}']", corrected["was"]));
     browser.click("//button[.='Name']");
     browser.type_into("//dialog//input", &format!("{AWKWARD}\n"));
     shows_as_text("//h1");
 
+    browser.click("//button[.='Hold']");
+    browser.click("//button[.='Undo hold']");
+    browser.sees("//button[.='Undo naming']");
+
+    // Somebody else holds them while the question is open.
+    browser.click("//button[.='Forget']");
+    browser.sees("//dialog");
+    assert_eq!(admin.send(&format!("PUT api/v1/people/{person}/hold"), r#"{"held": true}"#).status, 200);
+    browser.click("//button[.='Forget for good']");
+    browser.sees("//*[@role='status'][contains(., 'has changed')]");
+    browser.sees("//button[.='Release']");
     browser.click("//button[.='Forget']");
     shows_as_text("//dialog");
     browser.click("//button[.='Forget for good']");

@@ -26,8 +26,6 @@ pub enum News {
         /// Each is of a track that has a sighting in `step`, and replaces that track's earlier one.
         thumbnails: Vec<(TrackKey, Thumbnail)>,
     },
-    /// A network failed to run, or there is a bug. The camera cannot go on.
-    Broken(anyhow::Error),
 }
 
 impl News {

@@ -1,8 +1,13 @@
-//! The site's timeline: a given time at the start, and the monotonic clock from then on.
+//! Clocks that never step: a given time at the start, and the monotonic clock from then on.
 
 use reidd_core::domain::Timestamp;
 use std::sync::Arc;
 use std::time::Instant;
+
+/// What the host's clock says.
+pub fn utc_now() -> Timestamp {
+    Timestamp(jiff::Timestamp::now().as_microsecond())
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
@@ -16,7 +21,7 @@ impl Clock {
 
     /// Starts at the host's UTC.
     pub fn start() -> Self {
-        Self::start_at(Timestamp(jiff::Timestamp::now().as_microsecond()))
+        Self::start_at(utc_now())
     }
 
     /// For code that only asks the time.

@@ -81,7 +81,9 @@ pub fn audit(Audit { limit, state }: Audit) -> Result<()> {
 }
 
 pub fn learned(Learned { reset, json, state }: Learned) -> Result<()> {
-    reset.map_or(Ok(()), |camera| state.ask(Request::ResetCamera(camera)))?;
+    if let Some(camera) = reset {
+        state.ask::<()>(Request::ResetCamera(camera))?;
+    }
     let map: SiteMap = state.ask(Request::Map)?;
     if json {
         return print_json(&map);

@@ -11,7 +11,7 @@ use reidd_net::relay;
 use reidd_site::Refusal;
 use reidd_site::control::Request;
 use reidd_site::store::{Span, expect_site};
-use reidd_site::wire::{Erased, Erasure, Likeness, Match, Scope, Search, Time};
+use reidd_site::wire::{Erased, Erasure, Likeness, Match, PersonRef, Scope, Search, Time};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -113,14 +113,21 @@ pub fn search(SearchArguments { photo: file, track, description, limit, selectio
 }
 
 /// Only the best is erased, since erasing a look-alike cannot be undone.
-fn best_match(selection: &Selection, file: &Path, least_score: f32) -> Result<PersonId> {
+fn best_match(selection: &Selection, file: &Path, least_score: f32) -> Result<PersonRef> {
     let matches = selection.search(Some(photo(file)?), Vec::new(), 5)?;
-    let (alike, unlike): (Vec<_>, Vec<_>) = matches.iter().partition(|found| found.score >= least_score);
-    alike.iter().for_each(|found| info!("person {} looks like the photo: {:.2}", found.person.person.0, found.score));
-    let nearest = unlike.first().map_or(String::new(), |found| {
-        format!("; the nearest is person {}, at {:.2}", found.person.person.0, found.score)
-    });
-    Ok(alike.first().ok_or(Refusal::NotFound(format!("nobody looks like the photo{nearest}")))?.person.person)
+    for found in matches.iter().filter(|found| found.score >= least_score) {
+        info!("person {} looks like the photo: {:.2}", found.person.person.0, found.score);
+    }
+    let why = match matches.first() {
+        Some(Match { person, score, .. }) if *score >= least_score => {
+            return Ok(PersonRef { id: person.person, version: Some(person.version) });
+        }
+        Some(Match { person, score, .. }) => {
+            format!("nobody looks like the photo; the nearest is person {}, at {score:.2}", person.person.0)
+        }
+        None => "nobody looks like the photo".to_owned(),
+    };
+    Err(Refusal::NotFound(why).into())
 }
 
 pub fn forget(ForgetArguments { person, photo, least_score, all, dry_run, selection }: ForgetArguments) -> Result<()> {
@@ -143,7 +150,7 @@ pub fn forget(ForgetArguments { person, photo, least_score, all, dry_run, select
         }
     }
     let erasure = match (person, photo) {
-        (Some(person), _) => Erasure::Person(PersonId(person)),
+        (Some(person), _) => Erasure::Person(PersonId(person).into()),
         (_, Some(file)) => Erasure::Person(best_match(&selection, &file, least_score)?),
         _ if all => Erasure::Everything,
         _ => Erasure::Tracks(selection.scope()),

@@ -1,6 +1,6 @@
 //! `reidd link`, and what it shares with `reidd --cameras`: opening a site and its outputs.
 
-use super::photos::photo_reader;
+use super::photos::Photos;
 use super::state::default_state;
 use crate::cli::device::{DeviceChoice, load_embedder};
 use crate::config::{Config, ConfigError};
@@ -70,11 +70,10 @@ impl SiteArguments {
         info!("site {}, on {runtime}", store.site);
         let setup = Setup {
             timing: if recorded { Timing::Recorded } else { Timing::Live },
-            embedder: Some(embedder.fingerprint()),
-            photos: photo_reader(config.models.clone(), runtime, Some(embedder)),
+            embedder: Arc::new(Photos::new(config.models.clone(), runtime, Some(embedder))),
             mot: self.mot_out.as_deref().map(MotFiles::create).transpose()?,
             settings: Settings::from(config),
-            resumes: Some(resumes),
+            resumes,
         };
         let site = Site::open(store, setup)?;
         let server = reidd_net::http::serve(&site, &config.http, self.listen, !recorded)?;

@@ -1,14 +1,14 @@
 //! `--state`, for the daemon and for the commands that work on its site.
 
-use super::photos::photo_reader;
+use super::photos::Photos;
 use crate::cli::device::DeviceChoice;
 use crate::config::{Config, Models};
 use anyhow::{Context, Result};
 use reidd_site::control::{self, Request};
-use reidd_vision::Embedder;
 use serde::de::DeserializeOwned;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// Where the packaged unit keeps its state.
 const SERVICE_STATE: &str = "/var/lib/reidd";
@@ -30,9 +30,11 @@ pub struct State {
 
 impl State {
     pub fn folder(&self) -> Result<PathBuf> {
-        let service =
-            |own: PathBuf| if own.exists() || !Path::new(SERVICE_STATE).exists() { own } else { SERVICE_STATE.into() };
-        self.state.clone().map_or_else(|| default_state().map(service), Ok)
+        if let Some(chosen) = &self.state {
+            return Ok(chosen.clone());
+        }
+        let own = default_state()?;
+        Ok(if own.exists() || !Path::new(SERVICE_STATE).exists() { own } else { SERVICE_STATE.into() })
     }
 
     /// Asks the daemon or, if none runs, the store.
@@ -42,10 +44,11 @@ impl State {
 
     /// `config` names the models that read a photo if no daemon runs.
     pub fn ask_with<T: DeserializeOwned>(&self, config: Option<&Path>, request: Request) -> Result<T> {
-        let models = config
-            .map_or(Ok(Models::default()), |path| Config::read_for_linker(Some(path)).map(|config| config.models))?;
-        let by_likeness = matches!(&request, Request::Search(search) if search.likeness.is_some());
-        let successor = (by_likeness && models.embedder.is_none()).then_some(Embedder::built_in_fingerprint as _);
-        control::ask(&self.folder()?, photo_reader(models, DeviceChoice::Cpu.runtime()?, None), successor, request)
+        let models = match config {
+            Some(path) => Config::read_for_linker(Some(path))?.models,
+            None => Models::default(),
+        };
+        let photos = Photos::new(models, DeviceChoice::Cpu.runtime()?, None);
+        control::ask(&self.folder()?, Arc::new(photos), request)
     }
 }

@@ -60,7 +60,7 @@ impl Linker {
     }
 
     pub(super) fn is_pinned(&self, person: PersonId) -> bool {
-        self.gallery.tracks_of(person).any(Track::is_pinned)
+        self.protected.contains(&person) || self.gallery.tracks_of(person).any(Track::is_pinned)
     }
 
     /// The person's tracks that cannot be theirs if this one is.
@@ -108,6 +108,7 @@ impl Linker {
         let reason = if in_conflict { RevisionReason::Conflict } else { reason };
         match best {
             Some(best) if best.person == was => {}
+            Some(_) if alone && self.is_pinned(was) => {}
             Some(best) if alone && best.rivals.is_empty() => self.merge([was, best.person], reason),
             Some(best) if best.probability > 2.0 * standing => self.correct(id, best.person, reason),
             Some(_) => {}
@@ -173,6 +174,9 @@ impl Linker {
     pub(super) fn merge(&mut self, [a, b]: [PersonId; 2], reason: RevisionReason) {
         let (person, was) = (a.min(b), a.max(b));
         self.announce(self.now, Happening::PersonMerged { person, was, reason });
+        if self.protected.remove(&was) {
+            self.protected.insert(person);
+        }
         let tracks = self.gallery.tracks_of(person).chain(self.gallery.tracks_of(was));
         for id in tracks.map(|track| track.id).collect::<Vec<_>>() {
             self.amend(id, |old| Verdict { person, pinned: old.pinned || reason == RevisionReason::Operator, ..old });

@@ -14,7 +14,7 @@ use crate::domain::{
     CameraId, Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Subject, Timestamp, TrackId,
     TrackKey,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A tracker repeats itself well within this many seconds, so after them its machine has gone.
 const SILENCE: f32 = 300.0;
@@ -35,10 +35,12 @@ pub(super) struct Open {
 }
 
 pub struct Linker {
-    rules: Rules,
+    pub(super) rules: Rules,
     counters: Counters,
     pub(super) open: BTreeMap<TrackKey, Open>,
     pub(super) gallery: Gallery,
+    /// Those whom an operator has named or held. Their pinned tracks may have left the gallery.
+    pub(super) protected: BTreeSet<PersonId>,
     pub(super) looks: Looks,
     pub(super) transit: Transit,
     /// In colour, and in grey.
@@ -61,6 +63,7 @@ impl Linker {
             counters,
             open: BTreeMap::new(),
             gallery: Gallery::default(),
+            protected: BTreeSet::new(),
             looks: Looks::default(),
             transit,
             crowds: Default::default(),

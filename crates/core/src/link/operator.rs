@@ -27,9 +27,34 @@ impl Linker {
         self.gallery.assign(id, Verdict { person, seq, pinned: true });
         // Or they would follow the track that was taken from them.
         let left: Vec<_> = self.gallery.tracks_of(was).filter(|track| track.is_open()).map(|track| track.id).collect();
-        left.into_iter().for_each(|id| self.amend(id, |verdict| Verdict { pinned: true, ..verdict }));
+        self.pin(&left);
         self.evict_rivals(id);
         person
+    }
+
+    /// Leaves these tracks with the people that they have now.
+    pub fn pin(&mut self, tracks: &[TrackId]) {
+        for &id in tracks {
+            if let Some(verdict) = self.gallery.get(id).and_then(|track| track.verdict) {
+                self.gallery.assign(id, Verdict { pinned: true, ..verdict });
+            }
+        }
+    }
+
+    /// For somebody with a name or a hold: they are never merged with another such person.
+    pub fn protect(&mut self, person: PersonId) {
+        self.protected.insert(person);
+    }
+
+    /// Forgets everybody and all that was learned, at once. Tracks that are open are ignored until they end. Returns
+    /// what was forgotten, which may take seconds to drop.
+    pub fn start_afresh(&mut self) -> Self {
+        let mut old = std::mem::replace(self, Self::new(self.rules.clone(), self.counters()));
+        self.open = std::mem::take(&mut old.open);
+        for open in self.open.values_mut() {
+            open.id = None;
+        }
+        old
     }
 
     /// Forgets tracks entirely. One that is still open is ignored from now until it ends.
@@ -42,6 +67,8 @@ impl Linker {
             self.gallery.erase(id);
         }
         self.looks.erase(tracks);
-        self.crowds.iter_mut().for_each(|crowd| crowd.prune(&self.gallery));
+        for crowd in &mut self.crowds {
+            crowd.prune(&self.gallery);
+        }
     }
 }

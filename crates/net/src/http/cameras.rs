@@ -5,11 +5,11 @@ use super::operations::{Call, Operations};
 use anyhow::Result;
 use axum::Json;
 use reidd_core::domain::DownReason;
-use reidd_site::wire::{Health, LiveBox, Right, SiteMap};
-use reidd_site::{Refusal, require};
+use reidd_site::CameraInfo;
+use reidd_site::wire::{Health, LiveBox, SiteMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::num::NonZeroU16;
 
 const SNAPSHOT_WIDTH: u16 = 960;
 
@@ -57,63 +57,48 @@ struct Snapshot {
     camera: String,
     /// At most this many pixels: 960 by default.
     #[schemars(range(min = 1))]
-    width: Option<std::num::NonZeroU16>,
+    width: Option<NonZeroU16>,
 }
 
-fn health(Call { site, caller, .. }: Call) -> Result<Json<Health>> {
-    require(&caller, &[Right::View])?;
-    Ok(Json(site.health()))
+fn health(Call { session, .. }: Call) -> Result<Json<Health>> {
+    Ok(Json(session.view()?.health()))
 }
 
-fn cameras(Call { site, caller, .. }: Call) -> Result<Json<Vec<Camera>>> {
-    require(&caller, &[Right::View])?;
-    let cameras = site.cameras().into_iter().map(|camera| {
-        let intake = site.views().and_then(|views| views.intake(camera.id)).unwrap_or_default();
-        let (reason, detail) = camera.down.map(|failure| (failure.reason, failure.detail)).unzip();
-        let (height, width) = intake.size.map(<(_, _)>::from).unzip();
-        let (codec, overloaded) = (intake.codec, intake.overloaded);
+fn cameras(Call { session, .. }: Call) -> Result<Json<Vec<Camera>>> {
+    let site = session.view()?;
+    let describe = |camera: CameraInfo| {
+        let intake = site.camera_status().and_then(|status| status.intake(camera.id)).unwrap_or_default();
         Camera {
             name: camera.name,
             label: camera.label,
             up: camera.up,
-            reason,
-            detail,
-            codec,
-            width,
-            height,
-            overloaded,
+            reason: camera.down.as_ref().map(|failure| failure.reason),
+            detail: camera.down.map(|failure| failure.detail),
+            codec: intake.codec,
+            width: intake.size.map(|[_, width]| width),
+            height: intake.size.map(|[height, _]| height),
+            overloaded: intake.overloaded,
         }
-    });
-    Ok(Json(cameras.collect()))
+    };
+    Ok(Json(site.cameras().into_iter().map(describe).collect()))
 }
 
-fn snapshot(
-    Call { site, caller, query: Snapshot { camera: name, width }, .. }: Call<Nothing, Snapshot>,
-) -> Result<Jpeg> {
-    require(&caller, &[Right::View])?;
-    let camera = site.cameras().into_iter().find(|camera| camera.name == name);
-    let camera = camera.ok_or_else(|| Refusal::NotFound(format!("there is no camera {name:?}")))?;
-    let jpeg =
-        site.views().and_then(|views| views.snapshot(camera.id, width.map_or(SNAPSHOT_WIDTH, Into::into).into()));
-    Ok(Jpeg(jpeg.ok_or_else(|| Refusal::Conflict(format!("camera {name:?} is down, or is read by another process")))?))
+fn snapshot(Call { session, query, .. }: Call<Nothing, Snapshot>) -> Result<Jpeg> {
+    let width = query.width.map_or(SNAPSHOT_WIDTH, NonZeroU16::get);
+    session.snapshot(&query.camera, width.into()).map(Jpeg)
 }
 
-fn live(Call { site, caller, .. }: Call) -> Result<Json<Vec<InView>>> {
-    require(&caller, &[Right::View])?;
-    let mut boxes: HashMap<_, _> = site.live_boxes().into_iter().collect();
-    let cameras = site.cameras().into_iter();
-    Ok(Json(
-        cameras
-            .map(|camera| InView { boxes: boxes.remove(&camera.id).unwrap_or_default(), camera: camera.name })
-            .collect(),
-    ))
+fn live(Call { session, .. }: Call) -> Result<Json<Vec<InView>>> {
+    let mut boxes = session.live_boxes()?;
+    let in_view =
+        |camera: CameraInfo| InView { boxes: boxes.remove(&camera.id).unwrap_or_default(), camera: camera.name };
+    Ok(Json(session.view()?.cameras().into_iter().map(in_view).collect()))
 }
 
-fn map(Call { site, caller, .. }: Call) -> Result<Json<SiteMap>> {
-    require(&caller, &[Right::View])?;
-    Ok(Json(site.map()))
+fn map(Call { session, .. }: Call) -> Result<Json<SiteMap>> {
+    session.map().map(Json)
 }
 
-fn reset_camera(Call { site, caller, query, .. }: Call<Nothing, Named>) -> Result<()> {
-    site.reset_camera(&caller, &query.camera)
+fn reset_camera(Call { session, query, .. }: Call<Nothing, Named>) -> Result<()> {
+    session.reset_camera(query.camera)
 }

@@ -12,8 +12,8 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use futures_util::{StreamExt, stream};
 use reidd_site::Log;
-use reidd_site::wire::{Body, Caller, Event, Right};
-use reidd_site::{Refusal, Site, require};
+use reidd_site::wire::{Body, Caller, Event};
+use reidd_site::{Refusal, Site};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -75,7 +75,7 @@ struct Reader {
 
 impl Reader {
     fn read(mut self) -> Result<(String, Self)> {
-        let (events, mut text) = (self.site.after(self.cursor, EVENTS_A_READ, PATIENCE)?, String::new());
+        let (events, mut text) = (self.site.log().after(self.cursor, EVENTS_A_READ, PATIENCE)?, String::new());
         ensure!(self.site.authenticate(&self.token)?.is_some(), Refusal::Forbidden("revoked".to_owned()));
         for event in events {
             self.cursor = event.seq;
@@ -105,7 +105,7 @@ async fn events(
     headers: HeaderMap,
     start: Result<Query<Start>, QueryRejection>,
 ) -> Result<impl IntoResponse, Problem> {
-    require(&caller, &[Right::View]).map_err(anyhow::Error::from)?;
+    site.session(caller).view().map_err(anyhow::Error::from)?;
     let Start { after, recent, types } = query(start)?;
     let types: Option<Vec<_>> = types.map(|types| types.split(',').map(|kind| kind.trim().to_owned()).collect());
     if let Some(unknown) = types.iter().flatten().find(|kind| !Body::KINDS.contains(&kind.as_str())) {
@@ -114,8 +114,8 @@ async fn events(
     let resumed = headers.get("last-event-id").filter(|id| !id.is_empty()).map(|id| {
         id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(|| Problem::invalid("Last-Event-ID must be a seq"))
     });
-    let log = site.clone();
-    let (after, end) = (resumed.transpose()?.or(after), blocking(move || Ok(log.last_seq())).await?);
+    let after = resumed.transpose()?.or(after);
+    let end = site.log().last_seq();
     let cursor = after.unwrap_or(end.saturating_sub(recent));
     if cursor > end {
         let why = format!("this site's last seq is {end}, so {cursor} is from another site, or from before a restore");

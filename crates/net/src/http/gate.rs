@@ -65,8 +65,5 @@ async fn restrict(mut response: Response) -> Response {
 
 /// Whether a restart would help. A camera or sink that is down is no reason for one.
 async fn healthz(State(site): State<Site>) -> (StatusCode, &'static str) {
-    match site.views() {
-        Some(views) if !views.is_progressing() => (StatusCode::SERVICE_UNAVAILABLE, "stuck\n"),
-        _ => (StatusCode::OK, "ok\n"),
-    }
+    if site.is_progressing() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "stuck\n") }
 }

@@ -9,8 +9,8 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
 use reidd_core::status::Intake;
 use reidd_core::status::{Analysis, LATENCY_BOUNDS};
-use reidd_site::wire::{EdgeHealth, Health, Right, SinkHealth};
-use reidd_site::{Counts, require};
+use reidd_site::Counts;
+use reidd_site::wire::{EdgeHealth, Health, SinkHealth};
 use std::fmt;
 
 pub fn add(operations: &mut Operations) {
@@ -121,16 +121,16 @@ impl Collector for Scrape {
     }
 }
 
-fn metrics(Call { site, caller, .. }: Call) -> Result<OpenMetrics> {
-    require(&caller, &[Right::View])?;
+fn metrics(Call { session, .. }: Call) -> Result<OpenMetrics> {
+    let site = session.view()?;
     let cameras = site.cameras().into_iter().map(|camera| {
-        let intake = site.views().and_then(|views| views.intake(camera.id)).unwrap_or_default();
-        let analysis = site.views().and_then(|views| views.analysis(camera.id)).unwrap_or_default();
+        let intake = site.camera_status().and_then(|status| status.intake(camera.id)).unwrap_or_default();
+        let analysis = site.camera_status().and_then(|status| status.analysis(camera.id)).unwrap_or_default();
         Camera { name: camera.name, up: camera.up, intake, analysis }
     });
     let (mut registry, mut text) = (Registry::with_prefix("reidd"), String::new());
     registry.register_collector(Box::new(Scrape {
-        counts: site.counts(),
+        counts: site.counts()?,
         health: site.health(),
         cameras: cameras.collect(),
     }));

@@ -8,8 +8,8 @@ use axum::extract::{Path, Query, State};
 use axum::http::Method;
 use axum::routing::{MethodRouter, get, on};
 use axum::{Extension, Json, Router};
-use reidd_site::Site;
 use reidd_site::wire::Caller;
+use reidd_site::{Session, Site};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -23,8 +23,7 @@ const AT_ONCE: usize = 2;
 
 /// A request, parsed.
 pub struct Call<P = Nothing, Q = Nothing, U = Nothing> {
-    pub site: Site,
-    pub caller: Caller,
+    pub session: Session,
     pub path: P,
     pub query: Q,
     pub body: U,
@@ -61,17 +60,21 @@ impl Operations {
         H: Fn(Call<P, Q, U>) -> Result<D> + Copy + Send + Sync + 'static,
     {
         let turns = Arc::new(Semaphore::new(AT_ONCE));
-        let serve = move |State(site),
-                          Extension(caller),
+        let serve = move |State(site): State<Site>,
+                          Extension(caller): Extension<Caller>,
                           path: Result<Path<P>, PathRejection>,
                           parsed: Result<Query<Q>, QueryRejection>,
                           body: axum::body::Body| async move {
             let (Path(path), query) =
                 (path.map_err(|rejection| Problem::invalid(rejection.body_text()))?, query(parsed)?);
             let turn = turns.acquire_owned().await;
-            let call = Call { site, caller, path, query, body: forms::read(body).await? };
+            let call = Call { session: site.session(caller), path, query, body: forms::read(body).await? };
             // The work goes on if the client hangs up, so the turn goes with it.
-            blocking(move || (handler(call).map(D::respond), turn).0).await
+            blocking(move || {
+                let _turn = turn;
+                handler(call).map(D::respond)
+            })
+            .await
         };
         let mut operation = json!({
             "operationId": std::any::type_name::<H>().rsplit("::").next(),

@@ -5,8 +5,8 @@ use super::operations::{Call, Operations};
 use anyhow::{Result, ensure};
 use axum::Json;
 use reidd_core::domain::{ATTRIBUTES, PersonId, TrackId};
-use reidd_site::wire::{Erased, Erasure, Journey, Likeness, Match, Person, Scope, Search, Time};
-use reidd_site::{MAX_RESULTS, Refusal};
+use reidd_site::wire::{Erased, Erasure, Journey, Likeness, Match, Person, PersonRef, Scope, Search, Time};
+use reidd_site::{MAX_RESULTS, Reassignment, Refusal};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -18,6 +18,7 @@ pub fn add(operations: &mut Operations) {
     operations.add("PUT /api/v1/people/{id}/name", "Name a person, or remove the name", name);
     operations.add("PUT /api/v1/people/{id}/hold", "Keep a person past retention, or release them", hold);
     operations.add("POST /api/v1/people/{id}/merge", "Say that two ids are one person; the older is kept", merge);
+    operations.add("POST /api/v1/people/{id}/undo", "Take back the last edit of a person", undo);
     operations.add("POST /api/v1/tracks/{id}/split", "Give a track to another person, or to a new one", split);
     operations.add("GET /api/v1/tracks/{id}/thumbnail", "A track's best crop", thumbnail);
     operations.add("DELETE /api/v1/tracks", "Erase the tracks of a time range, a camera or both", erase_tracks);
@@ -61,7 +62,7 @@ scoped!(Listing {
     limit: usize,
 });
 
-scoped!(Wanted {
+scoped!(SearchQuery {
     /// Rank by likeness to this track.
     track: Option<TrackId>,
     /// Names from `/api/v1/attributes`, with commas between them.
@@ -71,7 +72,7 @@ scoped!(Wanted {
     limit: usize,
 });
 
-scoped!(Doomed {
+scoped!(TracksToErase {
     /// Only say what would be erased.
     #[serde(default)]
     dry_run: bool,
@@ -79,7 +80,9 @@ scoped!(Doomed {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct DryRun {
+struct PersonToErase {
+    /// The person's `version` as it was shown. If it has changed, the answer is 409.
+    version: Option<u64>,
     /// Only say what would be erased.
     #[serde(default)]
     dry_run: bool,
@@ -90,18 +93,33 @@ struct DryRun {
 struct Naming {
     /// Up to 200 bytes. Null removes it.
     name: Option<String>,
+    /// The person's `version` as it was shown. If it has changed, the answer is 409.
+    version: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Holding {
     held: bool,
+    /// The person's `version` as it was shown. If it has changed, the answer is 409.
+    version: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Merging {
     with: PersonId,
+    /// The person's `version` as it was shown. If it has changed, the answer is 409.
+    version: Option<u64>,
+    /// The same, of `with`.
+    with_version: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Undoing {
+    /// The person's `version` as it was shown. If it has changed, the answer is 409.
+    version: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -109,55 +127,71 @@ struct Merging {
 struct Splitting {
     /// Whose track it is. Without this it becomes a new person.
     to: Option<PersonId>,
+    /// Whose track it was shown to be. If that has changed, the answer is 409.
+    from: Option<PersonId>,
+    /// The `version` of the track's person as it was shown. If it has changed, the answer is 409.
+    version: Option<u64>,
+    /// The same, of `to`.
+    to_version: Option<u64>,
 }
 
-fn people(Call { site, caller, query, .. }: Call<Nothing, Listing>) -> Result<Json<Vec<Person>>> {
-    site.people(&caller, &query.scope(), query.held, query.limit).map(Json)
+fn shown(id: u64, version: Option<u64>) -> Result<PersonRef> {
+    Ok(PersonRef { id: PersonId(within_range(id)?), version })
 }
 
-fn journey(Call { site, caller, path, .. }: Call<Id>) -> Result<Json<Journey>> {
-    site.journey(&caller, PersonId(path.id)).map(Json)
+fn people(Call { session, query, .. }: Call<Nothing, Listing>) -> Result<Json<Vec<Person>>> {
+    session.people(&query.scope(), query.held, query.limit).map(Json)
 }
 
-fn erase_person(Call { site, caller, path, query, .. }: Call<Id, DryRun>) -> Result<Json<Erased>> {
-    site.erase(&caller, &Erasure::Person(PersonId(path.id)), query.dry_run).map(Json)
+fn journey(Call { session, path, .. }: Call<Id>) -> Result<Json<Journey>> {
+    session.journey(PersonId(path.id)).map(Json)
 }
 
-fn export(Call { site, caller, path, .. }: Call<Id>) -> Result<Tar> {
-    site.export(&caller, PersonId(path.id)).map(Tar)
+fn erase_person(Call { session, path, query, .. }: Call<Id, PersonToErase>) -> Result<Json<Erased>> {
+    session.erase(Erasure::Person(shown(path.id, query.version)?), query.dry_run).map(Json)
 }
 
-fn name(Call { site, caller, path, body, .. }: Call<Id, Nothing, Json<Naming>>) -> Result<Json<Person>> {
-    site.set_name(&caller, PersonId(path.id), body.name.as_deref()).map(Json)
+fn export(Call { session, path, .. }: Call<Id>) -> Result<Tar> {
+    session.export(PersonId(path.id)).map(Tar)
 }
 
-fn hold(Call { site, caller, path, body, .. }: Call<Id, Nothing, Json<Holding>>) -> Result<Json<Person>> {
-    site.set_held(&caller, PersonId(path.id), body.held).map(Json)
+fn name(Call { session, path, body, .. }: Call<Id, Nothing, Json<Naming>>) -> Result<Json<Person>> {
+    session.set_name(shown(path.id, body.version)?, body.0.name).map(Json)
 }
 
-fn merge(Call { site, caller, path, body, .. }: Call<Id, Nothing, Json<Merging>>) -> Result<Json<Person>> {
-    site.merge(&caller, [path.id, within_range(body.with.0)?].map(PersonId)).map(Json)
+fn hold(Call { session, path, body, .. }: Call<Id, Nothing, Json<Holding>>) -> Result<Json<Person>> {
+    session.set_held(shown(path.id, body.version)?, body.held).map(Json)
 }
 
-fn split(Call { site, caller, path, body, .. }: Call<Id, Nothing, Json<Splitting>>) -> Result<Json<Person>> {
-    let to = body.to.map(|to| within_range(to.0).map(PersonId)).transpose()?;
-    site.reassign(&caller, TrackId(path.id), to).map(Json)
+fn merge(Call { session, path, body, .. }: Call<Id, Nothing, Json<Merging>>) -> Result<Json<Person>> {
+    session.merge([shown(path.id, body.version)?, shown(body.with.0, body.with_version)?]).map(Json)
 }
 
-fn thumbnail(Call { site, caller, path, .. }: Call<Id>) -> Result<Jpeg> {
-    Ok(Jpeg(site.thumbnail(&caller, TrackId(path.id))?.0.to_vec()))
+fn undo(Call { session, path, body, .. }: Call<Id, Nothing, Json<Undoing>>) -> Result<Json<Person>> {
+    session.undo(shown(path.id, body.version)?).map(Json)
 }
 
-fn erase_tracks(Call { site, caller, query, .. }: Call<Nothing, Doomed>) -> Result<Json<Erased>> {
+fn split(Call { session, path, body, .. }: Call<Id, Nothing, Json<Splitting>>) -> Result<Json<Person>> {
+    let to = body.to.map(|to| shown(to.0, body.to_version)).transpose()?;
+    session
+        .reassign(Reassignment { track: TrackId(path.id), from: body.from, from_version: body.version, to })
+        .map(Json)
+}
+
+fn thumbnail(Call { session, path, .. }: Call<Id>) -> Result<Jpeg> {
+    Ok(Jpeg(session.thumbnail(TrackId(path.id))?.0.to_vec()))
+}
+
+fn erase_tracks(Call { session, query, .. }: Call<Nothing, TracksToErase>) -> Result<Json<Erased>> {
     ensure!(query.scope() != Scope::default(), Refusal::Invalid("give from, to or camera".to_owned()));
-    site.erase(&caller, &Erasure::Tracks(query.scope()), query.dry_run).map(Json)
+    session.erase(Erasure::Tracks(query.scope()), query.dry_run).map(Json)
 }
 
 fn attributes(_: Call) -> Result<Json<Vec<&'static str>>> {
     Ok(Json(ATTRIBUTES.into()))
 }
 
-impl Wanted {
+impl SearchQuery {
     fn search(&self, likeness: Option<Likeness>) -> Search {
         let names =
             self.attributes.iter().flat_map(|names| names.split(',')).map(str::trim).filter(|name| !name.is_empty());
@@ -165,12 +199,12 @@ impl Wanted {
     }
 }
 
-fn search(Call { site, caller, query, .. }: Call<Nothing, Wanted>) -> Result<Json<Vec<Match>>> {
+fn search(Call { session, query, .. }: Call<Nothing, SearchQuery>) -> Result<Json<Vec<Match>>> {
     let track = query.track.map(|track| within_range(track.0).map(TrackId)).transpose()?;
-    site.search(&caller, &query.search(track.map(Likeness::Track))).map(Json)
+    session.search(&query.search(track.map(Likeness::Track))).map(Json)
 }
 
-fn search_by_photo(Call { site, caller, query, body, .. }: Call<Nothing, Wanted, Photo>) -> Result<Json<Vec<Match>>> {
+fn search_by_photo(Call { session, query, body, .. }: Call<Nothing, SearchQuery, Photo>) -> Result<Json<Vec<Match>>> {
     ensure!(query.track.is_none(), Refusal::Invalid("give a photo or a track, not both".to_owned()));
-    site.search(&caller, &query.search(Some(Likeness::Photo(body.0)))).map(Json)
+    session.search(&query.search(Some(Likeness::Photo(body.0)))).map(Json)
 }

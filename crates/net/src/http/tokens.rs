@@ -33,24 +33,22 @@ struct Page {
     limit: Option<usize>,
 }
 
-fn me(Call { caller, .. }: Call) -> Result<Json<Caller>> {
-    Ok(Json(caller))
+fn me(Call { session, .. }: Call) -> Result<Json<Caller>> {
+    Ok(Json(session.caller().clone()))
 }
 
-fn tokens(Call { site, caller, .. }: Call) -> Result<Json<Vec<Caller>>> {
-    site.tokens(&caller).map(Json)
+fn tokens(Call { session, .. }: Call) -> Result<Json<Vec<Caller>>> {
+    session.tokens().map(Json)
 }
 
-fn add_token(
-    Call { site, caller, body: Json(new), .. }: Call<Nothing, Nothing, Json<Caller>>,
-) -> Result<Json<NewToken>> {
-    site.add_token(&caller, &new.name, new.rights).map(Json)
+fn add_token(Call { session, body: Json(new), .. }: Call<Nothing, Nothing, Json<Caller>>) -> Result<Json<NewToken>> {
+    session.add_token(new.name, new.rights).map(Json)
 }
 
-fn revoke_token(Call { site, caller, query, .. }: Call<Nothing, Holder>) -> Result<()> {
-    site.revoke_token(&caller, &query.name)
+fn revoke_token(Call { session, query, .. }: Call<Nothing, Holder>) -> Result<()> {
+    session.revoke_token(query.name)
 }
 
-fn audit(Call { site, caller, query, .. }: Call<Nothing, Page>) -> Result<Json<Vec<AuditRecord>>> {
-    site.audit_records(&caller, query.before.map(|id| id.min(MAX_INTEGER)), query.limit.unwrap_or(100)).map(Json)
+fn audit(Call { session, query, .. }: Call<Nothing, Page>) -> Result<Json<Vec<AuditRecord>>> {
+    session.audit_records(query.before.map(|id| id.min(MAX_INTEGER)), query.limit.unwrap_or(100)).map(Json)
 }

@@ -17,7 +17,7 @@ use tokio::sync::oneshot;
 
 const DURABLE: &str = "linker";
 /// Messages that the linker may hold before it has stored them. Each is about 256 KB at most.
-pub const MAX_HELD: usize = 2000;
+pub const MAX_PENDING: usize = 2000;
 /// Asked of the broker at a time, and erased at a time.
 const BATCH: usize = 64;
 /// Edges send heartbeats, so a longer silence may be a request that a restarted broker has forgotten.
@@ -41,12 +41,12 @@ pub struct Delivery {
     pub receipt: Receipt,
 }
 
-/// Redeem it once all that the message says is durable.
+/// Acknowledge it once all that the message says is durable.
 pub struct Receipt(UnboundedSender<u64>, u64);
 
 impl Receipt {
     /// After a break it does nothing, and the message comes again.
-    pub fn redeem(self) {
+    pub fn acknowledge(self) {
         let _ = self.0.send(self.1);
     }
 }
@@ -60,7 +60,7 @@ pub struct Connection {
 pub struct Consumer {
     pub broker: Broker,
     pub clock: Clock,
-    /// Bounded by `MAX_HELD`, and by each join waiting for its answer.
+    /// Bounded by `MAX_PENDING`, and by each join waiting for its answer.
     pub arrivals: crossbeam_channel::Sender<Arrival>,
     pub connection: Arc<Mutex<Connection>>,
 }
@@ -119,14 +119,14 @@ impl Consumer {
         let config = pull::Config {
             durable_name: Some(DURABLE.to_owned()),
             ack_wait: retention.max(Duration::from_secs(3600)),
-            max_ack_pending: MAX_HELD as i64,
+            max_ack_pending: MAX_PENDING as i64,
             ..Default::default()
         };
         let consumer = stream.create_consumer(config).await?;
         outage.end();
         self.connection.lock().up = true;
 
-        let (redeemed, to_erase) = unbounded_channel();
+        let (acknowledged, to_erase) = unbounded_channel();
         let receive = async {
             let (mut messages, mut expected) = (consumer.stream().max_messages_per_batch(BATCH).messages().await?, 1);
             while self.connection.lock().retention == retention {
@@ -147,7 +147,7 @@ impl Consumer {
                     stored: Timestamp((info.published.unix_timestamp_nanos() / 1000) as i64),
                     arrived: self.clock.now(),
                     caught_up: info.pending == 0,
-                    receipt: Receipt(redeemed.clone(), info.stream_sequence),
+                    receipt: Receipt(acknowledged.clone(), info.stream_sequence),
                 }));
             }
             Ok(())
@@ -160,9 +160,9 @@ impl Consumer {
 }
 
 /// Erasing serves as the acknowledgement, and has the broker overwrite the bytes, which an acknowledgement would not.
-async fn erase(stream: &Stream, mut redeemed: UnboundedReceiver<u64>) {
+async fn erase(stream: &Stream, mut acknowledged: UnboundedReceiver<u64>) {
     let mut sequences = Vec::new();
-    while redeemed.recv_many(&mut sequences, BATCH).await > 0 {
+    while acknowledged.recv_many(&mut sequences, BATCH).await > 0 {
         // One that fails has expired, or will come again after the break.
         sequences
             .drain(..)

@@ -84,16 +84,16 @@ mod as_json {
 
 impl Said {
     /// `None` if the linker has no use for it.
-    pub fn from_news(news: News, recorded: bool) -> Result<Option<Self>> {
-        Ok(match news {
-            News::Broken(error) => return Err(error),
+    pub fn from_news(news: News, recorded: bool) -> Option<Self> {
+        match news {
             News::Up => Some(Self::Up),
             News::Down(Failure { reason, detail }) => Some(Self::Down(reason, detail)),
-            News::Tracks { frame, size, step, thumbnails } => (recorded || !step.sightings.is_empty()).then(|| {
+            News::Tracks { step, .. } if !recorded && step.sightings.is_empty() => None,
+            News::Tracks { frame, size, step, thumbnails } => {
                 let traces = if recorded { step.traces } else { Vec::new() };
-                Self::Tracks { frame, size, sightings: step.sightings, traces, thumbnails }
-            }),
-        })
+                Some(Self::Tracks { frame, size, sightings: step.sightings, traces, thumbnails })
+            }
+        }
     }
 }
 

@@ -3,9 +3,11 @@
 
 mod broker;
 mod consumer;
+mod inbox;
 mod message;
 mod publisher;
 mod receiver;
+mod refusals;
 mod roster;
 mod sender;
 pub mod simulation;

@@ -1,14 +1,19 @@
 //! The edges that the linker knows: whose each camera is, and how far each edge's records have been stored.
 
-use super::message::{Header, Position};
+use super::message::{Header, Position, Record, Said};
 use super::skew::Skew;
+use anyhow::{Context, Result};
 use reidd_core::domain::Timestamp;
 use reidd_site::wire::EdgeHealth;
+use reidd_site::{EventLog, Log};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// An edge unheard for this many seconds is away, and another may take its cameras' names.
 pub const SILENCE: f32 = 4.0 * super::publisher::HEARTBEAT.as_secs_f32();
+/// Each member is stored under this and its id.
+const NOTE_PREFIX: &str = "edge:";
+const SESSIONS_NOTE: &str = "sessions";
 const MAX_EDGES: usize = 2000;
 const MAX_CAMERAS: usize = 10_000;
 
@@ -39,15 +44,58 @@ pub struct Roster {
     pub members: BTreeMap<String, Member>,
     /// The fingerprint that edges must have.
     pub embedder: String,
+    /// The last number given to an edge's run.
+    sessions: u64,
+    /// Members that have changed since the last commit.
+    changed: BTreeSet<String>,
 }
 
 impl Member {
     pub fn is_present(&self, now: Timestamp) -> bool {
         !self.left && now.seconds_since(self.heard) < SILENCE
     }
+
+    fn health(&self, now: Timestamp) -> EdgeHealth {
+        EdgeHealth {
+            name: self.name.clone(),
+            up: self.is_present(now),
+            clock_offset_seconds: (self.skew.offset as f64 / 1e3).round() / -1e3,
+            ..self.health.clone()
+        }
+    }
 }
 
 impl Roster {
+    pub fn new(embedder: String) -> Self {
+        Self { embedder, ..Self::default() }
+    }
+
+    /// Takes up where the last linker left off.
+    pub fn load(log: &EventLog, embedder: String, now: Timestamp) -> Result<Self> {
+        let mut roster = Self::new(embedder);
+        roster.sessions = log.note(SESSIONS_NOTE).and_then(|text| text.parse().ok()).unwrap_or(0);
+        for (id, json) in log.notes_under(NOTE_PREFIX) {
+            let mut member: Member =
+                serde_json::from_str(&json).context("an edge's record is damaged in site.sqlite")?;
+            if !member.left && !member.silent {
+                // It has had no way to be heard.
+                member.heard = now;
+            }
+            roster.members.insert(id, member);
+        }
+        Ok(roster)
+    }
+
+    /// What has changed since the last call, as the site's notes.
+    pub fn take_notes(&mut self) -> Result<Vec<(String, String)>> {
+        let mut notes = vec![(SESSIONS_NOTE.to_owned(), self.sessions.to_string())];
+        for id in std::mem::take(&mut self.changed) {
+            let json = self.members.get(&id).map(serde_json::to_string).transpose()?;
+            notes.push((format!("{NOTE_PREFIX}{id}"), json.unwrap_or_default()));
+        }
+        Ok(notes)
+    }
+
     /// Why the edge is refused, if it is.
     pub fn refusal(&self, header: &Header, now: Timestamp) -> Option<String> {
         let refuse = |why: String| Some(format!("edge {:?} is refused: {why}", header.name));
@@ -88,15 +136,93 @@ impl Roster {
 
     /// Takes an edge that is not refused. True if the site's cameras have changed.
     pub fn admit(&mut self, header: &Header, now: Timestamp) -> bool {
+        let is_new = !self.members.contains_key(&header.id);
         let member = self.members.entry(header.id.clone()).or_default();
-        (member.heard, member.left, member.recorded) = (now, header.leaving, header.recorded);
+        if is_new || member.left != header.leaving || member.recorded != header.recorded {
+            self.changed.insert(header.id.clone());
+        }
+        member.heard = now;
+        member.left = header.leaving;
+        member.recorded = header.recorded;
         member.name.clone_from(&header.name);
         member.health.overloaded = header.overloaded;
-        let changed = std::mem::replace(&mut member.cameras, header.cameras.clone()) != header.cameras;
-        for (_, other) in self.members.iter_mut().filter(|(id, _)| changed && **id != header.id) {
+        if member.cameras == header.cameras {
+            return false;
+        }
+        member.cameras.clone_from(&header.cameras);
+        for (_, other) in self.members.iter_mut().filter(|(id, _)| **id != header.id) {
             other.cameras.retain(|(name, _)| header.cameras.iter().all(|(taken, _)| taken != name));
             other.up.retain(|name| other.cameras.iter().any(|(kept, _)| kept == name));
         }
+        self.changed.extend(self.members.keys().cloned());
+        true
+    }
+
+    /// Counts a record as stored, and returns its edge. `None` if it has been stored before.
+    pub fn advance(&mut self, id: &str, record: &Record) -> Option<&mut Member> {
+        let member = self.members.get_mut(id)?;
+        if record.position <= member.stored {
+            member.health.redelivered += 1;
+            return None;
+        }
+        let Position { run, number } = record.position;
+        if run > member.stored.run {
+            self.sessions += 1;
+            member.session = self.sessions;
+            member.stored = Position { run, number: 0 };
+        }
+        member.health.lost += number.saturating_sub(member.stored.number + 1);
+        member.health.reports += 1;
+        member.stored = record.position;
+        match record.said {
+            Said::Up => {
+                member.up.insert(record.camera.clone());
+            }
+            Said::Down(..) => {
+                member.up.remove(&record.camera);
+            }
+            Said::Tracks { .. } => {}
+        }
+        self.changed.insert(id.to_owned());
+        Some(member)
+    }
+
+    /// Returns the edges that have just fallen silent, or come back. While the broker is away none can be heard, and
+    /// until the stream is caught up with, a silence may only be a backlog.
+    pub fn roll_call(&mut self, now: Timestamp, connected: bool, caught_up: bool) -> Vec<&Member> {
+        let mut changed = Vec::new();
+        for (id, member) in &mut self.members {
+            if !connected && !member.silent && !member.left {
+                member.heard = now;
+            }
+            let silent = now.seconds_since(member.heard) >= SILENCE && !member.left;
+            if silent != member.silent && (caught_up || !silent) {
+                member.silent = silent;
+                self.changed.insert(id.clone());
+                changed.push(&*member);
+            }
+        }
         changed
+    }
+
+    /// Forgets the edges that have not been heard for so many seconds. True if there were any.
+    pub fn remove_unheard(&mut self, now: Timestamp, seconds: f32) -> bool {
+        let before = self.members.len();
+        let unheard = self.members.extract_if(.., |_, member| now.seconds_since(member.heard) > seconds);
+        self.changed.extend(unheard.map(|(id, _)| id));
+        self.members.len() < before
+    }
+
+    /// An edge whose cameras have all gone to others is not shown.
+    fn shown(&self) -> impl Iterator<Item = &Member> {
+        self.members.values().filter(|member| !member.cameras.is_empty())
+    }
+
+    pub fn health(&self, now: Timestamp) -> Vec<EdgeHealth> {
+        self.shown().map(|member| member.health(now)).collect()
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        self.shown().filter(|member| member.silent).map(|member| format!("edge {:?} is silent", member.name))
     }
 }

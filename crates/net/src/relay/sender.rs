@@ -89,7 +89,7 @@ impl Sender {
 
     pub fn report(&mut self, camera: &str, time: Timestamp, news: News) -> Result<()> {
         let recorded = self.outbox.lock().header.recorded;
-        match Said::from_news(news, recorded)? {
+        match Said::from_news(news, recorded) {
             Some(said) => self.send(camera.to_owned(), time, said),
             None => Ok(()),
         }

@@ -134,8 +134,7 @@ impl SimulatedEdge {
         let end = self.clock.now().plus(seconds);
         while self.clock.now() < end {
             while let Some(Report { camera, time, news }) = crowd.report(self.clock.now()) {
-                Said::from_news(news, false)?
-                    .map_or(Ok(()), |said| self.sender.send(self.cameras[camera.0].clone(), time, said))?;
+                self.sender.report(&self.cameras[camera.0], time, news)?;
             }
             std::thread::sleep(Duration::from_millis(20));
         }

@@ -78,7 +78,7 @@ fn spooled_sightings_lose_their_vectors_only_when_the_embedder_changes() {
 
 #[test]
 fn other_weights_and_a_taken_name_are_refused_by_name_but_a_silent_edge_can_be_replaced() {
-    let (mut roster, now) = (Roster { embedder: "ours".to_owned(), ..Roster::default() }, Timestamp(0));
+    let (mut roster, now) = (Roster::new("ours".to_owned()), Timestamp(0));
     roster.admit(&header("north", "gate"), now);
     let foreign = roster.refusal(&Header { embedder: "theirs".to_owned(), ..header("south", "dock") }, now).unwrap();
     assert!(foreign.contains("\"south\"") && foreign.contains("other weights"), "{foreign}");

@@ -1,53 +1,141 @@
-//! Reading the event log.
+//! The event log's table. Writing an event also gives tracks to people, as the event says.
 
-use super::Store;
-use super::columns::{all, number};
-use crate::wire::{Body, Event, GapReason, Time};
+use super::columns::{execute, number, rows};
+use super::people::{drop_if_unseen, has_tracks, inherit_hold, inherit_name};
+use super::{Reader, Store};
 use anyhow::Result;
+use reidd_core::domain::{Event, Happening, PersonId, RevisionReason, Timestamp, TrackId};
+use rusqlite::Connection;
+use std::sync::Arc;
 
-impl Store {
-    /// Up to `limit` events that follow `seq`, with a `stream.gap` for each run that is gone.
-    pub fn events_after(&self, seq: u64, limit: usize) -> Result<Vec<Event>> {
-        let (mut events, mut reached, newest) = (Vec::new(), seq, self.mark.counters.seq);
-        if seq >= newest {
-            return Ok(events);
+/// An event, and the text that its readers get. The store never looks into the text.
+#[derive(Clone, Debug)]
+pub struct LoggedEvent {
+    pub event: Event,
+    pub json: Arc<str>,
+}
+
+/// Why a run of numbers has no events.
+pub struct Missing {
+    /// Everything up to this `seq` has expired.
+    pub expired_seq: u64,
+    /// Some of the run never reached the disk.
+    pub lost: bool,
+}
+
+/// Whom an event is about, so that an erasure can find it.
+#[derive(Default)]
+struct Mentions {
+    track: Option<TrackId>,
+    from_track: Option<TrackId>,
+    person: Option<PersonId>,
+    was: Option<PersonId>,
+}
+
+impl Mentions {
+    fn of(happening: &Happening) -> Self {
+        let about = |track, person| Self { track: Some(track), person, ..Self::default() };
+        match *happening {
+            Happening::TrackStarted(subject) => about(subject.track, None),
+            Happening::TrackEnded { subject, person, .. } | Happening::PersonNew { subject, person } => {
+                about(subject.track, Some(person))
+            }
+            Happening::PersonLinked { subject, person, from, .. } => {
+                Self { from_track: Some(from.track), ..about(subject.track, Some(person)) }
+            }
+            Happening::PersonCorrected { subject, person, was, .. } => {
+                Self { was: Some(was), ..about(subject.track, Some(person)) }
+            }
+            Happening::PersonMerged { person, was, .. } => {
+                Self { person: Some(person), was: Some(was), ..Self::default() }
+            }
+            // `person.erased` must outlast the erasure.
+            Happening::PersonErased(_)
+            | Happening::CameraUp(_)
+            | Happening::CameraDown(..)
+            | Happening::HealthChanged
+            | Happening::Heartbeat => Self::default(),
         }
-        let query = "SELECT json FROM event WHERE seq > ? ORDER BY seq LIMIT ?";
-        let stored = all(&self.database, query, [seq.cast_signed(), limit as i64], |row| row.get::<_, String>(0))?;
-        let waiting = self.backlog.iter().filter_map(|(_, change)| change.event()).filter(|event| event.seq > seq);
-        let found = stored.iter().map(|json| serde_json::from_str(json)).chain(waiting.cloned().map(Ok));
-        for event in found.take(limit) {
-            let event: Event = event?;
-            events.extend(self.gaps(reached + 1, event.seq - 1)?);
-            reached = event.seq;
-            events.push(event);
+    }
+}
+
+impl LoggedEvent {
+    /// `logged` is on the retention clock.
+    pub(super) fn write(&self, database: &Connection, logged: Timestamp) -> rusqlite::Result<()> {
+        apply(database, &self.event, logged)?;
+        let Mentions { track, from_track, person, was } = Mentions::of(&self.event.happening);
+        let row = (self.event.seq.cast_signed(), logged, track, from_track, person, was, &self.json);
+        execute(database, "INSERT INTO event VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+        Ok(())
+    }
+}
+
+fn apply(database: &Connection, event: &Event, logged: Timestamp) -> rusqlite::Result<()> {
+    let assign = |track: TrackId, person: PersonId, pinned: bool, confidence: Option<f32>| {
+        let update = "UPDATE track SET person = ?, verdict_seq = ?, pinned = ?, confidence = ? WHERE id = ?";
+        execute(database, update, (person, event.seq.cast_signed(), pinned, confidence, track))
+    };
+    match event.happening {
+        Happening::TrackEnded { subject, .. } => super::tracks::close(database, subject.track)?,
+        Happening::PersonNew { subject, person } => {
+            assign(subject.track, person, false, None)?;
         }
-        if events.len() < limit {
-            events.extend(self.gaps(reached + 1, newest)?);
+        Happening::PersonLinked { subject, person, confidence, .. } => {
+            assign(subject.track, person, false, Some(confidence))?;
         }
-        events.truncate(limit);
-        Ok(events)
+        Happening::PersonCorrected { subject, person, was, reason, .. } => {
+            let by_operator = reason == RevisionReason::Operator;
+            assign(subject.track, person, by_operator, None)?;
+            let was_their_last = !has_tracks(database, was)?;
+            // The linker moves only tracks that came after the hold, and it has found them to be somebody else's.
+            if by_operator || was_their_last {
+                inherit_hold(database, person, was)?;
+            }
+            if was_their_last {
+                inherit_name(database, person, was)?;
+                drop_if_unseen(database, was)?;
+            }
+        }
+        Happening::PersonMerged { person, was, reason } => {
+            if reason == RevisionReason::Operator {
+                execute(database, "UPDATE track SET pinned = 1 WHERE person IN (?, ?)", [person, was])?;
+            }
+            execute(database, "UPDATE track SET person = ? WHERE person = ?", [person, was])?;
+            execute(database, "UPDATE alias SET person = ? WHERE person = ?", [person, was])?;
+            execute(database, "REPLACE INTO alias VALUES (?, ?, ?)", (was, person, logged))?;
+            inherit_hold(database, person, was)?;
+            inherit_name(database, person, was)?;
+            drop_if_unseen(database, was)?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+impl Reader<'_> {
+    /// The `seq` and text of up to `limit` events that follow `after`, and come no later than `last`.
+    pub fn events(self, after: u64, last: u64, limit: usize) -> Result<Vec<(u64, Arc<str>)>> {
+        let query = "SELECT seq, json FROM event WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?";
+        let parameters = [after.cast_signed(), last.cast_signed(), limit as i64];
+        Ok(rows(self.database, query, parameters, |row| Ok((number(row, 0)?, row.get(1)?)))?)
     }
 
-    fn gaps(&self, from: u64, to: u64) -> Result<Vec<Event>> {
-        if from > to {
-            return Ok(Vec::new());
-        }
+    /// Both ends are included.
+    pub fn missing(self, from: u64, to: u64) -> Result<Missing> {
         let query = "SELECT expired_seq, ?2 > last_seq OR EXISTS (SELECT 1 FROM lost WHERE first <= ?2 AND last >= ?1)
             FROM site";
-        let (expired, lost) = self
-            .database
-            .prepare_cached(query)?
-            .query_one([from, to].map(u64::cast_signed), |row| Ok((number(row, 0)?, row.get(1)?)))?;
-        let rest = if lost { GapReason::Lost } else { GapReason::Erased };
-        let runs = [(from, to.min(expired), GapReason::Expired), (from.max(expired + 1), to, rest)];
-        let time = Time::new(self.mark.now, self.mark.to_utc);
-        let gap = |(from, to, reason)| Event {
-            site: self.site.clone(),
-            seq: to,
-            time,
-            body: Body::StreamGap { from, to, reason },
-        };
-        Ok(runs.into_iter().filter(|(from, to, _)| from <= to).map(gap).collect())
+        Ok(self.database.prepare_cached(query)?.query_one([from.cast_signed(), to.cast_signed()], |row| {
+            Ok(Missing { expired_seq: number(row, 0)?, lost: row.get(1)? })
+        })?)
+    }
+}
+
+impl Store {
+    /// The `seq` and text of the events that wait for room on the disk.
+    pub(crate) fn unsaved_events(&self) -> impl Iterator<Item = (u64, Arc<str>)> {
+        self.backlog.iter().filter_map(|(_, change)| match change {
+            super::Change::Event(logged) => Some((logged.event.seq, logged.json.clone())),
+            _ => None,
+        })
     }
 }

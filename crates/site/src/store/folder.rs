@@ -1,16 +1,26 @@
 //! The state folder and its files, all private to the user who runs reidd.
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OpenFlags};
 use std::fmt;
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 pub const DATABASE: &str = "site.sqlite";
-/// Present while the database has every number that was given out. Deleting it needs no room on the disk.
-const SEAL: &str = "durable";
+/// Present while the database has every number that was given out. Deleting it needs no room on the disk. It names
+/// the database's file, so that it says nothing of a copy.
+const DURABLE_MARKER: &str = "durable";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Marker {
+    Absent,
+    /// As format 2 wrote it.
+    Empty,
+    ForThisFile,
+    ForAnotherFile,
+}
 
 #[derive(Debug)]
 pub struct InUse;
@@ -68,16 +78,37 @@ impl Folder {
         rustix::fs::statvfs(&self.path).ok().map(|disk| disk.f_bavail * disk.f_frsize)
     }
 
-    pub(super) fn is_sealed(&self) -> bool {
-        self.path.join(SEAL).exists()
+    /// A copy of the database has another inode, or was made at another time.
+    fn database_identity(&self) -> io::Result<String> {
+        let metadata = self.path.join(DATABASE).metadata()?;
+        let made = metadata.created().ok().and_then(|made| made.duration_since(UNIX_EPOCH).ok());
+        Ok(format!("{} {}\n", metadata.ino(), made.unwrap_or_default().as_nanos()))
     }
 
-    pub(super) fn set_sealed(&self, sealed: bool) -> io::Result<()> {
-        match (self.is_sealed(), sealed) {
-            (false, true) => drop(self.file(SEAL)?),
-            (true, false) => std::fs::remove_file(self.path.join(SEAL))?,
-            _ => return Ok(()),
+    pub(super) fn marker(&self) -> io::Result<Marker> {
+        match std::fs::read(self.path.join(DURABLE_MARKER)) {
+            Ok(named) if named.is_empty() => Ok(Marker::Empty),
+            Ok(named) if named == self.database_identity()?.as_bytes() => Ok(Marker::ForThisFile),
+            Ok(_) => Ok(Marker::ForAnotherFile),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Marker::Absent),
+            Err(error) => Err(error),
         }
+    }
+
+    pub(super) fn mark_durable(&self) -> io::Result<()> {
+        self.write(DURABLE_MARKER, &self.database_identity()?)?;
+        self.sync()
+    }
+
+    pub(super) fn unmark_durable(&self) -> io::Result<()> {
+        match std::fs::remove_file(self.path.join(DURABLE_MARKER)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => self.sync(),
+        }
+    }
+
+    /// Makes the list of its files durable.
+    pub(super) fn sync(&self) -> io::Result<()> {
         File::open(&self.path)?.sync_all()
     }
 }
@@ -86,19 +117,4 @@ pub fn expect_site(folder: &Path) -> Result<()> {
     let found = folder.join(DATABASE).try_exists().with_context(|| format!("cannot read {}", folder.display()))?;
     ensure!(found, "{} holds no site; give the daemon's folder with --state", folder.display());
     Ok(())
-}
-
-/// Copies the site as it is at one moment into a new state folder, whether or not a daemon is using it.
-pub fn back_up(state: &Path, copy: &Path) -> Result<()> {
-    expect_site(state)?;
-    let write = || {
-        let copy = Folder::claim(copy)?;
-        ensure!(!copy.path.join(DATABASE).exists(), "it holds a site already; name a new folder");
-        let unfinished = tempfile::NamedTempFile::new_in(&copy.path)?;
-        let site = Connection::open_with_flags(state.join(DATABASE), OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        site.execute("VACUUM INTO ?", [unfinished.path().to_str().context("its path is not UTF-8")?])?;
-        unfinished.persist(copy.path.join(DATABASE))?.sync_all()?;
-        Ok(File::open(&copy.path)?.sync_all()?)
-    };
-    write().with_context(|| format!("cannot back {} up to {}", state.display(), copy.display()))
 }

@@ -1,4 +1,4 @@
-//! A track's vector and thumbnail, as one blob that SQLite can erase without trace.
+//! A track's vectors and thumbnail, as one blob that SQLite can erase without trace.
 //!
 //! `secure_delete` zeroes the pages that it frees, but rebalancing a tree can leave stale copies of rows in pages that
 //! stay. Overflow pages never move. So the blob is sized to keep as little as SQLite allows in the tree, and that
@@ -15,8 +15,11 @@ const ROW_HEADER: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Portrait {
+    /// From the camera's own crops. It is kept for as long as the track, in case its embedder is used again.
     pub descriptor: Option<Descriptor>,
     pub thumbnail: Option<Thumbnail>,
+    /// From the thumbnail, by a later embedder.
+    pub renewed: Option<Descriptor>,
 }
 
 /// Little-endian halves.
@@ -29,11 +32,19 @@ fn descriptor_from(bytes: &[u8]) -> Option<Descriptor> {
     (!values.is_empty()).then(|| Descriptor::new(&values))
 }
 
+/// Splits off a part that follows its length.
+fn split_part(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+}
+
 impl Portrait {
     pub fn to_bytes(&self) -> Vec<u8> {
         let vector = self.descriptor.as_ref().map(vector_bytes).unwrap_or_default();
+        let jpeg = self.thumbnail.as_ref().map_or(&[][..], |thumbnail| &thumbnail.0);
+        let renewed = self.renewed.as_ref().map(vector_bytes).unwrap_or_default();
         let mut bytes = vec![0; KEPT_IN_TREE];
-        for part in [&vector[..], self.thumbnail.as_ref().map_or(&[], |thumbnail| &thumbnail.0)] {
+        for part in [&vector[..], jpeg, &renewed[..]] {
             bytes.extend((part.len() as u32).to_le_bytes());
             bytes.extend(part);
         }
@@ -43,12 +54,14 @@ impl Portrait {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        fn part(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-            let (length, rest) = bytes.split_first_chunk()?;
-            rest.split_at_checked(u32::from_le_bytes(*length) as usize)
-        }
-        let (vector, rest) = part(bytes.get(KEPT_IN_TREE..)?)?;
-        let thumbnail = Some(part(rest)?.0).filter(|jpeg| !jpeg.is_empty());
-        Some(Self { descriptor: descriptor_from(vector), thumbnail: thumbnail.map(|jpeg| Thumbnail(jpeg.into())) })
+        let (vector, rest) = split_part(bytes.get(KEPT_IN_TREE..)?)?;
+        let (jpeg, rest) = split_part(rest)?;
+        // Format 2 has only padding here, and perhaps none.
+        let (renewed, _) = split_part(rest).unwrap_or_default();
+        Some(Self {
+            descriptor: descriptor_from(vector),
+            thumbnail: (!jpeg.is_empty()).then(|| Thumbnail(jpeg.into())),
+            renewed: descriptor_from(renewed),
+        })
     }
 }

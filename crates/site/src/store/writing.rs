@@ -1,34 +1,79 @@
 //! Commits, and going on without them when the disk is full.
 
-use super::columns::run;
-use super::{Mark, Portrait, Store};
-use crate::wire::{Body, Event};
-use anyhow::{Context, Result, bail};
+use super::columns::execute;
+use super::{
+    Annotation, AuditEntry, Checkpoint, ErasePlan, ErasureJob, LoggedEvent, Portrait, Store, Undo, WriteFailure, edits,
+    erasure, notes, tracks,
+};
+use anyhow::{Context, Result};
 use log::{info, warn};
-use reidd_core::domain::{Presence, RevisionReason, Sighting, Timestamp, TrackId};
-use rusqlite::{Connection, params};
+use reidd_core::domain::{Descriptor, PersonId, Sighting, Timestamp, TrackId};
+use rusqlite::Connection;
 use std::time::{Duration, Instant};
 
 const RETRY: Duration = Duration::from_secs(2);
 /// Changes that wait in memory for the disk. Beyond this the oldest are lost.
 const MAX_BACKLOG: usize = 20_000;
+/// Long work waits while the write-ahead log is larger than this and cannot be emptied.
+const MAX_LOG_BYTES: u64 = 64 << 20;
 
 #[derive(Debug)]
 pub enum Change {
     /// A stored portrait stays unless another is given.
     Track(TrackId, Sighting, Option<Portrait>),
-    /// Also gives tracks to people, as it says.
-    Event(Event),
+    /// For a track whose end never reached the disk.
+    CloseTrack(TrackId),
+    /// A vector made from the track's thumbnail.
+    RenewTrack(TrackId, Descriptor),
+    Event(LoggedEvent),
+    Audit(AuditEntry),
+    Annotate(PersonId, Annotation),
+    AddEdit {
+        action: &'static str,
+        undo: Undo,
+    },
+    RemoveEdit(i64),
+    BeginErasure(i64, ErasureJob),
+    Erase(i64, ErasePlan),
+    FinishErasure(i64),
+}
+
+impl Change {
+    fn write(&self, database: &Connection, at: &Checkpoint, generation: i64) -> Result<()> {
+        match self {
+            Self::Track(id, sighting, portrait) => {
+                // Retention runs from when it was stored, or from when it was filmed if that is later.
+                let filmed_ahead = sighting.last.time.0.saturating_add(at.to_utc).saturating_sub(at.utc.0).max(0);
+                let kept_from = Timestamp(at.retention_now.0.saturating_add(filmed_ahead));
+                tracks::write(database, *id, sighting, portrait.as_ref(), generation, kept_from)?;
+            }
+            Self::CloseTrack(id) => tracks::close(database, *id)?,
+            Self::RenewTrack(id, vector) => tracks::renew(database, *id, vector, generation)?,
+            Self::Event(event) => event.write(database, at.retention_now)?,
+            Self::Audit(entry) => entry.write(database)?,
+            Self::Annotate(person, annotation) => annotation.write(database, *person, at.retention_now)?,
+            Self::AddEdit { action, undo } => undo.write(database, action, at.retention_now)?,
+            Self::RemoveEdit(id) => edits::delete(database, *id)?,
+            Self::BeginErasure(id, job) => job.write(database, *id)?,
+            Self::Erase(id, plan) => plan.carry_out(database, *id)?,
+            Self::FinishErasure(id) => erasure::finish(database, *id)?,
+        }
+        Ok(())
+    }
 }
 
 impl Store {
     /// Makes the changes durable or, if the disk will not take them, sees to it that their numbers are never used again.
     /// It fails only if it can do neither.
-    pub fn commit(&mut self, changes: Vec<Change>, mark: Mark) -> Result<()> {
-        let idle = changes.is_empty() && self.unsaved_notes.is_empty() && mark.to_utc == self.mark.to_utc;
-        self.mark = mark;
-        self.backlog.extend(changes.into_iter().map(|change| (mark.now, change)));
-        if self.failure.as_ref().map_or(!idle, |(when, _)| when.elapsed() >= RETRY) {
+    pub(crate) fn commit(&mut self, changes: Vec<Change>, checkpoint: Checkpoint) -> Result<()> {
+        let clock_was_set = checkpoint.to_utc != self.checkpoint.to_utc;
+        self.checkpoint = checkpoint;
+        self.backlog.extend(changes.into_iter().map(|change| (checkpoint, change)));
+        let is_due = match &self.failure {
+            Some(failure) => failure.at.elapsed() >= RETRY,
+            None => clock_was_set || !self.backlog.is_empty() || self.notes.has_unsaved(),
+        };
+        if is_due {
             self.flush()?;
         }
         self.backlog.drain(..self.backlog.len().saturating_sub(MAX_BACKLOG));
@@ -36,36 +81,33 @@ impl Store {
     }
 
     /// Why events are not durable.
-    pub fn failure(&self) -> Option<&str> {
-        self.failure.as_ref().map(|(_, why)| why.as_str())
+    pub(crate) fn failure(&self) -> Option<&str> {
+        self.failure.as_ref().map(|failure| failure.why.as_str())
     }
 
-    /// Before a change that makes sense only if the database is up to date.
-    pub fn settle(&mut self) -> Result<()> {
-        self.flush()?;
-        match self.failure() {
-            Some(why) => bail!("the state folder cannot be written ({why}); make room on its disk"),
-            None => Ok(()),
-        }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let written = self.transact(|_| Ok(()));
-        let sealed = self.folder.iter().try_for_each(|folder| folder.set_sealed(written.is_ok()));
-        match (written, &self.failure) {
-            (Ok(()), Some(_)) => {
-                info!("events are durable again");
-                self.failure = None;
+    /// As `commit`, but it tries the disk now, whatever has happened before.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        match self.transact(|_| Ok(())) {
+            Ok(()) => {
+                if self.failure.take().is_some() {
+                    info!("events are durable again");
+                }
+                if let Some(folder) = self.folder.as_ref().filter(|_| !self.marked_durable) {
+                    // Until this works, a restart merely skips numbers.
+                    self.marked_durable = folder.mark_durable().is_ok();
+                }
             }
-            (Ok(()), None) => {}
-            (Err(error), earlier) => {
-                sealed.with_context(|| {
-                    format!("the state folder cannot be changed at all ({error}), so ids could be reused")
-                })?;
-                if earlier.is_none() {
+            Err(error) => {
+                if let Some(folder) = &self.folder {
+                    folder.unmark_durable().with_context(|| {
+                        format!("the state folder cannot be changed at all ({error}), so ids could be reused")
+                    })?;
+                }
+                self.marked_durable = false;
+                if self.failure.is_none() {
                     warn!("events are not durable: {error}");
                 }
-                self.failure = Some((Instant::now(), error.to_string()));
+                self.failure = Some(WriteFailure { at: Instant::now(), why: error.to_string() });
                 // The log may hold room that the database has no need of.
                 let _ = self.scrub();
             }
@@ -75,125 +117,56 @@ impl Store {
 
     /// Does `work` and writes all that waits, or does neither.
     pub(super) fn transact<T>(&mut self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let writing = self.database.transaction()?;
-        let outcome = work(&writing)?;
-        let Mark { counters, now, to_utc } = self.mark;
+        let unsaved_notes = self.notes.take_unsaved();
+        let outcome = self.write_all(work, &unsaved_notes);
+        match outcome {
+            Ok(_) => self.backlog.clear(),
+            Err(_) => self.notes.put_back(unsaved_notes),
+        }
+        outcome
+    }
+
+    fn write_all<T>(
+        &mut self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+        unsaved_notes: &notes::Unsaved,
+    ) -> Result<T> {
+        let Checkpoint { counters, now, to_utc, retention_now, utc } = self.checkpoint;
+        let next_seq = self.unsaved_events().next().map_or(counters.seq + 1, |(seq, _)| seq);
+        let transaction = self.database.transaction()?;
+        let outcome = work(&transaction)?;
+
+        // The numbers of any events that the backlog had no room for.
+        let lost = "INSERT INTO lost SELECT last_seq + 1, ?1 - 1 FROM site WHERE last_seq + 1 < ?1";
+        execute(&transaction, lost, [next_seq.cast_signed()])?;
+        for (at, change) in &self.backlog {
+            change.write(&transaction, at, self.generation)?;
+            self.needs_scrub |= matches!(change, Change::Erase(..) | Change::RemoveEdit(_));
+        }
+        notes::write(&transaction, unsaved_notes)?;
+        let update = "UPDATE site SET last_seq = ?, last_track = ?, last_person = ?, now = ?, to_utc = ?,
+            retention_now = ?, saved_utc = ?";
         let [seq, track, person] = [counters.seq, counters.track, counters.person].map(u64::cast_signed);
-        let next_seq =
-            self.backlog.iter().find_map(|(_, change)| change.event()).map_or(seq + 1, |next| next.seq as i64);
-        run(&writing, "INSERT INTO lost SELECT last_seq + 1, ?1 - 1 FROM site WHERE last_seq + 1 < ?1", [next_seq])?;
-        for (logged, change) in &self.backlog {
-            match change {
-                Change::Track(id, sighting, portrait) => {
-                    write_track(&writing, *id, sighting, portrait.as_ref(), self.generation)?;
-                }
-                Change::Event(event) => write_event(&writing, event, *logged)?,
-            }
-        }
-        for key in &self.unsaved_notes {
-            match self.notes.get(key) {
-                Some(value) => run(&writing, "REPLACE INTO note VALUES (?, ?)", [key, value]),
-                None => run(&writing, "DELETE FROM note WHERE key = ?", [key]),
-            }?;
-        }
-        let update = "UPDATE site SET last_seq = ?, last_track = ?, last_person = ?, now = ?, to_utc = ?";
-        run(&writing, update, [seq, track, person, now.0, to_utc])?;
-        writing.commit()?;
-        self.backlog.clear();
-        self.unsaved_notes.clear();
+        execute(&transaction, update, (seq, track, person, now, to_utc, retention_now, utc))?;
+        transaction.commit()?;
         Ok(outcome)
     }
-}
 
-impl Change {
-    pub(super) fn event(&self) -> Option<&Event> {
-        if let Self::Event(event) = self { Some(event) } else { None }
+    pub(crate) fn needs_scrub(&self) -> bool {
+        self.needs_scrub
     }
-}
 
-fn write_track(
-    database: &Connection,
-    id: TrackId,
-    Sighting { key, presence, first, last, velocity, appearance }: &Sighting,
-    portrait: Option<&Portrait>,
-    generation: i64,
-) -> rusqlite::Result<()> {
-    let boxes = [first.rect, last.rect].into_iter().flat_map(|rect| [rect.x, rect.y, rect.w, rect.h]);
-    let path: Vec<_> = boxes.chain(*velocity).flat_map(f32::to_le_bytes).collect();
-    let (crops, grey, description) =
-        appearance.as_ref().map_or((0, false, None), |look| (look.crops, look.grey, look.description));
-    let (open, has_thumbnail) = (*presence != Presence::Ended, portrait.is_some_and(|new| new.thumbnail.is_some()));
-    run(
-        database,
-        "INSERT INTO track (id, camera, number, open, first_time, last_time, path, generation, crops, grey, description,
-            has_thumbnail) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-         ON CONFLICT DO UPDATE SET open = ?4, last_time = ?6, path = ?7, crops = ?9, grey = ?10, description = ?11,
-            has_thumbnail = has_thumbnail OR ?12, generation = iif(?13, ?8, generation)",
-        params![
-            id,
-            key.camera,
-            key.number.cast_signed(),
-            open,
-            first.time,
-            last.time,
-            path,
-            generation,
-            crops,
-            grey,
-            description.as_ref().map(|description| &description.0[..]),
-            has_thumbnail,
-            portrait.is_some()
-        ],
-    )?;
-    if let Some(portrait) = portrait {
-        run(database, "REPLACE INTO portrait VALUES (?, ?)", (id, portrait.to_bytes()))?;
+    /// Empties the write-ahead log, which holds old copies of pages. False if a backup or a query is still reading it.
+    pub(crate) fn scrub(&mut self) -> Result<bool> {
+        let busy: bool = self.database.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+        self.needs_scrub &= busy;
+        Ok(!busy)
     }
-    Ok(())
-}
 
-fn write_event(database: &Connection, event: &Event, logged: Timestamp) -> Result<()> {
-    let seq = event.seq.cast_signed();
-    let give = |track, person, pinned: bool, confidence: Option<f32>| {
-        let update = "UPDATE track SET person = ?, verdict_seq = ?, pinned = ?, confidence = ? WHERE id = ?";
-        run(database, update, (person, seq, pinned, confidence, track))
-    };
-    let (track, from_track, person, was) = match event.body {
-        Body::TrackStarted(ref about) => (Some(about.track), None, None, None),
-        Body::TrackEnded { ref about, person, .. } => {
-            // For one that the linker has ended by itself.
-            run(database, "UPDATE track SET open = 0 WHERE id = ? AND open", [about.track])?;
-            (Some(about.track), None, Some(person), None)
-        }
-        Body::PersonNew { person, ref about } => {
-            give(about.track, person, false, None)?;
-            (Some(about.track), None, Some(person), None)
-        }
-        Body::PersonLinked { person, ref about, from_track, confidence, .. } => {
-            give(about.track, person, false, Some(confidence))?;
-            (Some(about.track), Some(from_track), Some(person), None)
-        }
-        Body::PersonCorrected { person, was, track, reason, .. } => {
-            give(track, person, reason == RevisionReason::Operator, None)?;
-            super::removal::drop_if_unseen(database, was)?;
-            (Some(track), None, Some(person), Some(was))
-        }
-        Body::PersonMerged { person, was, reason } => {
-            if reason == RevisionReason::Operator {
-                run(database, "UPDATE track SET pinned = 1 WHERE person IN (?, ?)", [person, was])?;
-            }
-            run(database, "UPDATE track SET person = ? WHERE person = ?", [person, was])?;
-            run(database, "UPDATE alias SET person = ? WHERE person = ?", [person, was])?;
-            run(database, "REPLACE INTO alias VALUES (?, ?, ?)", (was, person, logged))?;
-            let inherit = "INSERT INTO person SELECT ?, name, held FROM person WHERE id = ?
-                ON CONFLICT DO UPDATE SET name = coalesce(name, excluded.name), held = held OR excluded.held";
-            run(database, inherit, [person, was])?;
-            run(database, "DELETE FROM person WHERE id = ?", [was])?;
-            (None, None, Some(person), Some(was))
-        }
-        // The rest say nothing of anybody, and `person.erased` must outlast an erasure.
-        _ => (None, None, None, None),
-    };
-    let row = (seq, logged, track, from_track, person, was, serde_json::to_string(event)?);
-    run(database, "INSERT INTO event VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
-    Ok(())
+    /// Whether long work may write more. It keeps an erasure from filling the disk while a backup holds the log open.
+    pub(crate) fn has_room_in_log(&mut self) -> Result<bool> {
+        let Some(folder) = &self.folder else { return Ok(true) };
+        let bytes = folder.path.join(format!("{}-wal", super::folder::DATABASE)).metadata()?.len();
+        Ok(bytes <= MAX_LOG_BYTES || self.scrub()?)
+    }
 }

@@ -142,7 +142,7 @@ pub enum Body {
 }
 
 /// Rounds down, so that a box inside the frame stays inside.
-fn four_places(value: f32) -> f32 {
+pub(crate) fn four_places(value: f32) -> f32 {
     (value * 1e4).floor() / 1e4
 }
 

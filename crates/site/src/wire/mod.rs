@@ -7,7 +7,8 @@ mod map;
 mod people;
 
 pub use access::{AuditRecord, Caller, NewToken, Right};
+pub(crate) use event::four_places;
 pub use event::{About, Body, Event, GapReason, Time, likely_attributes};
 pub use health::{CameraHealth, DiskHealth, EdgeHealth, Health, LoadHealth, SinkHealth};
 pub use map::{MapCamera, Route, SiteMap};
-pub use people::{Erased, Erasure, Journey, Likeness, LiveBox, Match, Person, Scope, Search, Visit};
+pub use people::{Erased, Erasure, Journey, Likeness, LiveBox, Match, Person, PersonRef, Scope, Search, TrackSummary};

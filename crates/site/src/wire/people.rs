@@ -18,12 +18,32 @@ pub struct Person {
     pub tracks: u64,
     pub cameras: Vec<String>,
     /// The track that shows them best.
-    pub cover: Visit,
+    pub cover: TrackSummary,
+    /// Changes with their id, name, hold or set of tracks. Send it with an edit or an erasure, to have that refused if
+    /// the person is no longer the one that was shown.
+    pub version: u64,
+    /// The last edit of them that can still be undone: `name`, `hold`, `release`, `merge` or `reassign`.
+    pub undo: Option<String>,
+}
+
+/// A person to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PersonRef {
+    pub id: PersonId,
+    /// If it is given and is no longer theirs, the action is refused.
+    pub version: Option<u64>,
+}
+
+impl From<PersonId> for PersonRef {
+    fn from(id: PersonId) -> Self {
+        Self { id, version: None }
+    }
 }
 
 /// One track.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Visit {
+#[schemars(rename = "Visit")]
+pub struct TrackSummary {
     pub track: TrackId,
     pub camera: String,
     pub started: Time,
@@ -45,7 +65,7 @@ pub struct Journey {
     #[serde(flatten)]
     pub person: Person,
     /// Oldest first; the latest 10,000 at most.
-    pub visits: Vec<Visit>,
+    pub visits: Vec<TrackSummary>,
 }
 
 /// Tracks that were in view at any moment from `from` to `to`.
@@ -80,12 +100,12 @@ pub struct Match {
     /// The cosine to a photo or track, or the chance of having every attribute. It ranks, and proves nothing.
     pub score: f32,
     /// Their track that fits best.
-    pub visit: Visit,
+    pub visit: TrackSummary,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Erasure {
-    Person(PersonId),
+    Person(PersonRef),
     Tracks(Scope),
     Everything,
 }
