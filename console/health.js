@@ -37,9 +37,10 @@ function cameraRow(camera) {
 }
 
 /** @param {SinkHealth} sink */
-function sinkRow({ name, up, behind, delivered, refused, detail }) {
-  const state = !up ? pill("bad", "Retrying") : refused ? pill("warn", "Some refused") : pill("good", "Up");
-  const words = behind ? `${count(behind, "event")} waiting.` : "Up to date.";
+function sinkRow({ name, up, behind, delivered, refused, set_aside, detail }) {
+  const state = !up ? pill("bad", "Retrying") : set_aside ? pill("warn", "Some refused") : pill("good", "Up");
+  const waiting = behind ? `${count(behind, "event")} waiting.` : "Up to date.";
+  const words = set_aside ? `${waiting} ${count(set_aside, "event")} set aside for reidd resend.` : waiting;
   const totals = `${delivered.toLocaleString()} delivered${refused ? `, ${refused.toLocaleString()} refused` : ""}`;
   return [
     h("strong", "", name),

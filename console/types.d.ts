@@ -43,7 +43,16 @@ type Person = {
 type Journey = Person & { visits: Visit[] };
 type Match = Person & { score: number; visit: Visit };
 type Route = { from: string; to: string; links: number; typical_seconds: number; overlap: boolean };
-type SinkHealth = { name: string; up: boolean; behind: number; delivered: number; refused: number; detail?: string };
+
+type SinkHealth = {
+  name: string;
+  up: boolean;
+  behind: number;
+  delivered: number;
+  refused: number;
+  set_aside: number;
+  detail?: string;
+};
 
 type EdgeHealth = { name: string; up: boolean; overloaded: boolean; reports: number; late: number; lost: number };
 

@@ -13,7 +13,8 @@ use std::time::Instant;
 const EVENTS: u32 = 10_000;
 
 fn main() -> anyhow::Result<()> {
-    let (broker, http) = (Broker::start(), |kind, more| Receiver::start(|_| status(200)).sink(kind, more));
+    let broker = Broker::start();
+    let http = |kind, more| Receiver::start(|_| status(200)).sink(kind, more);
     let sinks = [
         ("webhook, signed", http("webhook", "secret = 'key'")),
         ("webhook, CloudEvents", http("webhook", "secret = 'key'\nformat = 'cloudevents'")),
@@ -25,13 +26,15 @@ fn main() -> anyhow::Result<()> {
         ("Frigate", vms::frigate().sink("frigate", LOGIN)),
     ];
     for (name, sink) in sinks {
-        let (log, sink) = (Arc::<MemoryLog>::default(), sink + "types = ['*']\nmax_age_seconds = inf");
+        let log = Arc::<MemoryLog>::default();
+        let sink = sink + "types = ['*']\nmax_age_seconds = inf";
         log.start(&sink).finish(false)?;
         for track in 0..u64::from(EVENTS / 2) {
             log.add(linked("lobby", track, 0.9));
             log.add(ended("lobby", track));
         }
-        let (since, sinks) = (Instant::now(), log.start(&sink));
+        let since = Instant::now();
+        let sinks = log.start(&sink);
         peers::eventually("all are delivered", || sinks.health()[0].behind == 0);
         println!("{name:22}{:7.0} events/s", f64::from(EVENTS) / since.elapsed().as_secs_f64());
         anyhow::ensure!(sinks.health()[0].detail.is_none(), "{:?}", sinks.health());

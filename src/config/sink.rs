@@ -2,7 +2,6 @@
 
 use super::ConfigError;
 use super::table::Table;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use reidd_core::domain::Secret;
 use reidd_net::sink::{Endpoint, Filter, Format, SigningKey, Sink, SinkKind};
@@ -137,9 +136,8 @@ fn kind(table: &Table, name: &str) -> Result<SinkKind, ConfigError> {
 
 fn signing_key(table: &Table) -> Result<Option<SigningKey>, ConfigError> {
     let Some(Secret(secret)) = table.secret("secret")? else { return Ok(None) };
-    let key = secret.strip_prefix("whsec_").map_or(Ok(secret.as_bytes().to_vec()), |key| BASE64_STANDARD.decode(key));
     let wrong = || table.error("secret", "needs a secret that is not empty, and is base64 after any whsec_");
-    key.ok().filter(|key| !key.is_empty()).map(|key| Some(SigningKey(key))).ok_or_else(wrong)
+    SigningKey::parse(&secret).map(Some).ok_or_else(wrong)
 }
 
 fn endpoint(table: &Table, kind: &SinkKind) -> Result<Endpoint, ConfigError> {

@@ -33,8 +33,8 @@ fn list(value: &Value) -> &[Value] {
 fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() {
     let folder = Folder::new();
     let (_running, admin) = serve(&folder, "");
-    let (stranger, rights) =
-        (Client::new(&admin.url).with("origin", "http://example.org"), ["view", "search", "edit", "erase"]);
+    let stranger = Client::new(&admin.url).with("origin", "http://example.org");
+    let rights = ["view", "search", "edit", "erase"];
     let holders = rights.map(|right| token(&admin, right, &[right]));
     let document = admin.get("openapi.json");
     let paths = document["paths"].as_object().unwrap();
@@ -49,6 +49,7 @@ fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() 
                 "hold" => ("", r#"{"held":true}"#, &rights[2..3]),
                 "merge" => ("", r#"{"with":1}"#, &rights[2..3]),
                 "reset_camera" => ("camera=a", "", &rights[2..3]),
+                "resend" => ("name=a", "", &rights[2..3]),
                 "erase_person" => ("", "", &rights[3..]),
                 "erase_tracks" => ("camera=a", "", &rights[3..]),
                 "tokens" | "audit" => ("", "", &[][..]),
@@ -148,7 +149,8 @@ fn health_and_metrics_name_cameras_and_sinks_and_no_password() {
     let (_running, admin) =
         serve(&folder, &format!("[[sink]]\nkind = 'webhook'\nurl = 'http://127.0.0.1:{}/424242'", free_port()));
     eventually("both are down", || list(&admin.get("health")["problems"]).len() == 2);
-    let (camera, metrics) = (admin.get("cameras")[0].clone(), admin.send("GET metrics", "").text());
+    let camera = admin.get("cameras")[0].clone();
+    let metrics = admin.send("GET metrics", "").text();
     assert_eq!([&camera["name"], &camera["reason"]], [AWKWARD, "unreachable"]);
     let series = [
         r##"reidd_camera_up{camera="<script>&\"#+/|"} 0"##,
@@ -166,7 +168,8 @@ fn past_each_limit_it_refuses_and_then_carries_on() {
     let (_running, admin) = serve(&folder, "");
     let address = admin.url.trim_start_matches("http://").trim_end_matches('/');
     let answer = |request: &str| {
-        let (mut stream, mut start) = (TcpStream::connect(address).unwrap(), [0; 12]);
+        let mut stream = TcpStream::connect(address).unwrap();
+        let mut start = [0; 12];
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let exchange = stream.write_all(request.as_bytes()).and_then(|()| stream.read_exact(&mut start));
         exchange.ok().map(|()| String::from_utf8_lossy(&start[9..]).into_owned())
@@ -192,8 +195,8 @@ fn past_each_limit_it_refuses_and_then_carries_on() {
     drop(streams);
     eventually("a stream can be had again", || admin.try_send("GET api/v1/events", &[]).unwrap().status() == 200);
 
-    let (probe, idle) =
-        ("GET /healthz HTTP/1.1\r\n\r\n", (0..256).map(|_| TcpStream::connect(address).unwrap()).collect::<Vec<_>>());
+    let probe = "GET /healthz HTTP/1.1\r\n\r\n";
+    let idle = (0..256).map(|_| TcpStream::connect(address).unwrap()).collect::<Vec<_>>();
     assert_eq!(answer(probe), None);
     eventually("the silent ones are closed", || answer(probe).is_some_and(|status| status == "200"));
     drop(idle);
@@ -217,7 +220,8 @@ fn it_speaks_tls_and_takes_a_renewed_certificate() {
 
 #[test]
 fn two_sites_share_a_host_by_default_but_a_chosen_port_must_be_free() {
-    let (folder, taken) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let folder = Folder::new();
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     folder.write("cams.toml", dead_camera());
     let sites = ["a", "b"]
         .map(|state| (folder.start(&format!("--cameras cams.toml --state {state}")), Client::admin(&folder, state)));

@@ -15,7 +15,9 @@ pub struct Browser {
 
 impl Browser {
     pub fn start() -> Self {
-        let (port, profile, mut command) = (free_port(), tempfile::tempdir().unwrap(), Command::new("chromedriver"));
+        let port = free_port();
+        let profile = tempfile::tempdir().unwrap();
+        let mut command = Command::new("chromedriver");
         command.arg(format!("--port={port}")).env("TMPDIR", profile.path()).stdout(Stdio::null()).process_group(0);
         let driver = command.spawn().expect("scripts/test installs chromium-driver");
         let mut browser =

@@ -9,7 +9,8 @@ use crate::support::server::Server;
 
 #[test]
 fn an_operator_signs_in_watches_searches_corrects_and_erases() {
-    let (folder, browser) = (Folder::new(), Browser::start());
+    let folder = Folder::new();
+    let browser = Browser::start();
     let server = Server::start(0, &[("west", footage::camera(WEST)), ("east", footage::camera(EAST))], None);
     folder.write(
         "cams.toml",
@@ -54,7 +55,8 @@ fn an_operator_signs_in_watches_searches_corrects_and_erases() {
     browser.click("//li[@class='link']//button[.='Not the same person']");
     let corrected = news.next().unwrap();
     assert_eq!([&corrected["type"], &corrected["reason"]], ["person.corrected", "operator"]);
-    let (person, track) = (&corrected["person"], &corrected["track"]);
+    let person = &corrected["person"];
+    let track = &corrected["track"];
 
     folder.write("photo.jpg", admin.send(&format!("GET api/v1/tracks/{track}/thumbnail"), "").body);
     browser.click("//nav/a[.='Search']");

@@ -25,7 +25,8 @@ fn count(events: &[Value], kind: &str) -> usize {
 
 #[test]
 fn two_edges_give_the_tracks_of_one_process_and_leave_nothing_in_the_broker() {
-    let (folder, port) = (Folder::new(), free_port());
+    let folder = Folder::new();
+    let port = free_port();
     let cameras = folder.two_views(100).map(|camera| camera + START);
     folder.write("cams.toml", cameras.concat());
     folder.run("--cameras cams.toml --mot-out single").lines();
@@ -41,9 +42,12 @@ fn two_edges_give_the_tracks_of_one_process_and_leave_nothing_in_the_broker() {
         folder.write(&format!("{name}.toml"), camera);
         format!("edge --cameras {name}.toml {nats}")
     });
-    edges.iter().for_each(|edge| drop(folder.run(edge).lines()));
+    for edge in edges.iter() {
+        drop(folder.run(edge).lines());
+    }
     assert!(folder.holds("broker", b"JFIF"));
-    let (mut linker, mut ended) = (folder.start(&format!("link {nats} --state state --mot-out split")), 0);
+    let mut linker = folder.start(&format!("link {nats} --state state --mot-out split"));
+    let mut ended = 0;
     linker.until(|event| {
         ended += usize::from(event["reason"] == "ended");
         ended == 2
@@ -85,14 +89,18 @@ fn an_edge_that_cannot_reach_the_broker_spools_until_told_to_forget() {
 
 #[test]
 fn killing_the_broker_the_linker_and_an_edge_loses_nothing_and_doubles_nothing() {
-    let (folder, port) = (Folder::new(), free_port());
-    let (nats, mut printed) = (format!("nats://127.0.0.1:{port}"), Vec::new());
+    let folder = Folder::new();
+    let port = free_port();
+    let nats = format!("nats://127.0.0.1:{port}");
+    let mut printed = Vec::new();
     let link = || folder.start(&format!("link --nats {nats} --state state"));
-    let (mut server, mut linker) = (broker(&folder, port, ""), link());
+    let mut server = broker(&folder, port, "");
+    let mut linker = link();
     let hours_ahead = 3.0 * 3600.0;
     let embedder = reidd_vision::Embedder::built_in_fingerprint().unwrap();
     let start = || SimulatedEdge::start(&folder.path("edge"), &nats, "north", &embedder, 40, hours_ahead).unwrap();
-    let (mut edge, mut crowd) = (start(), Crowd::new(1, 40, 1.0));
+    let mut edge = start();
+    let mut crowd = Crowd::new(1, 40, 1.0);
     for victim in ["broker", "linker", "edge", "linker", "broker"] {
         edge.play(&mut crowd, 1.0).unwrap();
         match victim {

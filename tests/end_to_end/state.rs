@@ -60,10 +60,13 @@ fn says(event: &Value, problem: &str) -> bool {
 /// `REIDD_KILLS=100` makes it the long trial.
 #[test]
 fn kills_at_random_moments_lose_nothing_and_reuse_nothing() {
-    let (folder, mut random, mut printed) = (Folder::new(), StdRng::seed_from_u64(1), Vec::new());
+    let folder = Folder::new();
+    let mut random = StdRng::seed_from_u64(1);
+    let mut printed = Vec::new();
     folder.write("cams.toml", folder.two_views(100).concat());
     for _ in 0..std::env::var("REIDD_KILLS").map_or(6, |kills| kills.parse().unwrap()) {
-        let (mut running, mut wanted) = (folder.start(DAEMON), random.random_range(0..25));
+        let mut running = folder.start(DAEMON);
+        let mut wanted = random.random_range(0..25);
         if wanted > 0 {
             running.until(|_| {
                 wanted -= 1;
@@ -96,7 +99,9 @@ fn people_are_searched_backed_up_and_forgotten_with_the_daemon_running_or_not() 
     folder.write("cams.toml", ABSENT);
     for live in [true, false] {
         let mut running = live.then(|| folder.start(DAEMON));
-        running.iter_mut().for_each(|running| running.until(|event| event["type"] == "camera.down"));
+        for running in running.iter_mut() {
+            running.until(|event| event["type"] == "camera.down");
+        }
         let (person, vector, jpeg) = folder.portrait();
         let is_stored = || [&vector[..], &jpeg[jpeg.len() - 40..]].map(|bytes| folder.holds("state", bytes));
         folder.write("them.jpg", &jpeg);
@@ -117,6 +122,7 @@ fn people_are_searched_backed_up_and_forgotten_with_the_daemon_running_or_not() 
     let actions: Vec<_> =
         folder.run("audit --state state").lines().iter().map(|record| record["action"].clone()).collect();
     assert_eq!(actions, ["search", "search", "erase"].repeat(2));
+    folder.run("resend nowhere --state state").assert_fails(1, "there is no sink");
     folder.run("forget --state state").assert_fails(2, "required");
     folder.run("forget --from 2027-01-04 --state state").assert_fails(2, "date, time and zone");
 

@@ -11,8 +11,9 @@ use std::time::Duration;
 #[test]
 fn a_webhook_that_is_down_across_a_restart_then_gets_every_event_in_order() {
     let outage = std::env::var("REIDD_OUTAGE_SECONDS").map_or(2, |seconds| seconds.parse().unwrap());
-    let (folder, port, server) =
-        (Folder::new(), free_port(), Server::start(0, &[("west", footage::camera(WEST))], None));
+    let folder = Folder::new();
+    let port = free_port();
+    let server = Server::start(0, &[("west", footage::camera(WEST))], None);
     folder.write(
         "cams.toml",
         format!("{}[[sink]]\nkind = 'webhook'\nurl = 'http://127.0.0.1:{port}'", server.camera("west")),
@@ -37,7 +38,8 @@ fn a_webhook_that_is_down_across_a_restart_then_gets_every_event_in_order() {
 
 #[test]
 fn files_deliver_everything_before_they_exit_and_check_tries_each_sink() {
-    let (folder, receiver) = (Folder::new(), Receiver::start(|_| status(200)));
+    let folder = Folder::new();
+    let receiver = Receiver::start(|_| status(200));
     folder.record("west.mp4", 20, &format!("{WEST} ! {H264} ! mp4mux"));
     let config = format!("[[camera]]\nname = 'west'\nurl = 'west.mp4'\n{}", receiver.sink("webhook", ""));
     folder.write("cams.toml", &config);

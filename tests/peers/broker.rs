@@ -19,7 +19,9 @@ pub struct Subscriber(Client, Connection);
 
 impl Broker {
     pub fn start() -> Self {
-        let (port, tls_port, folder) = (free_port(), free_port(), tempfile::tempdir().unwrap());
+        let port = free_port();
+        let tls_port = free_port();
+        let folder = tempfile::tempdir().unwrap();
         certificate(folder.path());
         let users = Command::new("mosquitto_passwd")
             .args(["-c", "-b", "users", "reidd", "424242"])

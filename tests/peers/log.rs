@@ -41,7 +41,9 @@ pub fn linked(camera: &str, track: u64, confidence: f32) -> Value {
 pub fn ended(camera: &str, track: u64) -> Value {
     let mut body = linked(camera, track, 1.0);
     body["type"] = "track.ended".into();
-    (body["started"], body["last_seen"]) = (body["from_time"].clone(), body["from_time"].clone());
+    for field in ["started", "last_seen"] {
+        body[field] = body["from_time"].clone();
+    }
     body
 }
 
@@ -77,7 +79,8 @@ impl MemoryLog {
 
     pub fn add_aged(&self, body: Value, age: Duration) -> Event {
         let mut events = self.events.lock().unwrap();
-        let (seq, time) = (events.len() as u64 + 1, Time(jiff::Timestamp::now() - age));
+        let seq = events.len() as u64 + 1;
+        let time = Time(jiff::Timestamp::now() - age);
         events.push(Event { site: "5e1f".to_owned(), seq, time, body: serde_json::from_value(body).unwrap() });
         self.grown.notify_all();
         events[events.len() - 1].clone()
@@ -91,7 +94,8 @@ impl MemoryLog {
 
     /// What a restart would find if the process were killed now.
     pub fn after_a_crash(&self) -> Arc<Self> {
-        let (events, notes) = (self.events.lock().unwrap().clone(), self.notes.lock().unwrap().clone());
+        let events = self.events.lock().unwrap().clone();
+        let notes = self.notes.lock().unwrap().clone();
         Arc::new(Self { events: events.into(), notes: notes.into(), ..Self::default() })
     }
 }
@@ -112,7 +116,7 @@ impl Log for MemoryLog {
     }
 
     fn note(&self, key: &str) -> Option<String> {
-        self.notes.lock().unwrap().get(key).cloned()
+        self.notes.lock().unwrap().get(key).filter(|value| !value.is_empty()).cloned()
     }
 
     fn set_note(&self, key: &str, value: String) {

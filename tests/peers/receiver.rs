@@ -65,7 +65,8 @@ impl Receiver {
         let own = receiver.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (own, tls) = (own.clone(), tls.clone());
+                let own = own.clone();
+                let tls = tls.clone();
                 std::thread::spawn(move || match tls {
                     Some(tls) => {
                         own.serve(rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), stream))

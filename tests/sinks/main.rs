@@ -19,7 +19,9 @@ fn new_log() -> Arc<MemoryLog> {
 fn send(sinks: &str, events: impl IntoIterator<Item = serde_json::Value>) -> Vec<reidd_site::wire::SinkHealth> {
     let log = new_log();
     let sinks = log.start(sinks);
-    events.into_iter().for_each(|body| drop(log.add(body)));
+    for body in events {
+        drop(log.add(body));
+    }
     peers::eventually("the sinks catch up", || sinks.health().iter().all(|sink| sink.behind == 0));
     let health = sinks.health();
     sinks.finish(true).unwrap();

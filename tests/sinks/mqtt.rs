@@ -35,11 +35,14 @@ fn events_arrive_in_order_over_tls_under_one_topic_level_for_any_name() {
 
 #[test]
 fn what_happens_while_the_broker_is_down_arrives_later() {
-    let (log, mut broker) = (new_log(), Broker::start());
+    let log = new_log();
+    let mut broker = Broker::start();
     let sinks = log.start(&broker.sink(""));
     assert_eq!(broker.subscribe("reidd/status").message().1, "online");
     broker.kill();
-    (1..=3).for_each(|track| drop(log.add(linked("lobby", track, 0.9))));
+    for track in 1..=3 {
+        drop(log.add(linked("lobby", track, 0.9)));
+    }
     eventually("the sink is down", || !sinks.health()[0].up);
     // Held back until somebody listens.
     sinks.apply(&[], &cameras());
@@ -51,18 +54,22 @@ fn what_happens_while_the_broker_is_down_arrives_later() {
 
 #[test]
 fn a_cut_connection_fires_the_last_will_and_is_made_again() {
-    let (broker, relay) = (Broker::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let broker = Broker::start();
+    let relay = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut status = broker.subscribe("reidd/status");
     let sinks = new_log()
         .start(&broker.sink("").replace(&broker.port.to_string(), &relay.local_addr().unwrap().port().to_string()));
     for _ in 0..2 {
         let ends = [relay.accept().unwrap().0, TcpStream::connect(("127.0.0.1", broker.port)).unwrap()];
         for way in 0..2 {
-            let (mut from, mut to) = (ends[way].try_clone().unwrap(), ends[1 - way].try_clone().unwrap());
+            let mut from = ends[way].try_clone().unwrap();
+            let mut to = ends[1 - way].try_clone().unwrap();
             std::thread::spawn(move || std::io::copy(&mut from, &mut to));
         }
         assert_eq!(status.message().1, "online");
-        ends.iter().for_each(|end| drop(end.shutdown(Shutdown::Both)));
+        for end in ends.iter() {
+            drop(end.shutdown(Shutdown::Both));
+        }
         assert_eq!(status.message().1, "offline");
     }
     sinks.finish(false).unwrap();
@@ -71,7 +78,8 @@ fn a_cut_connection_fires_the_last_will_and_is_made_again() {
 #[test]
 fn onvif_gets_a_notification_and_a_frame_with_y_upwards() {
     let broker = Broker::start();
-    let (mut events, mut frames) = (broker.subscribe("reidd/onvif-ej/#"), broker.subscribe("reidd/onvif-mj/#"));
+    let mut events = broker.subscribe("reidd/onvif-ej/#");
+    let mut frames = broker.subscribe("reidd/onvif-mj/#");
     send(&broker.sink("format = 'onvif'\ncamera_ids = { lobby = '1' }"), [linked(AWKWARD, 2, 0.9), ended("lobby", 3)]);
     let (topic, event) = events.message();
     assert_eq!(topic, format!("reidd/onvif-ej/RuleEngine/reidd:PersonLinked/&{ESCAPED}"));
@@ -80,8 +88,10 @@ fn onvif_gets_a_notification_and_a_frame_with_y_upwards() {
         [&event["Data"]["ObjectId"], &event["Data"]["reidd:Person"], &event["Data"]["reidd:FromTrack"]],
         [2, 7, 1]
     );
-    let ((_, first), (topic, last)) = (frames.message(), frames.message());
-    let (object, last) = (&first["Frame"][0]["Object"][0], &last["Frame"][0]);
+    let (_, first) = frames.message();
+    let (topic, last) = frames.message();
+    let object = &first["Frame"][0]["Object"][0];
+    let last = &last["Frame"][0];
     let shape = json!({
         "BoundingBox": { "@left": -0.8, "@top": 0.6, "@right": -0.2, "@bottom": -0.2 },
         "CenterOfGravity": { "@x": -0.5, "@y": 0.2 },
@@ -96,11 +106,17 @@ fn onvif_gets_a_notification_and_a_frame_with_y_upwards() {
 
 #[test]
 fn home_assistant_is_told_of_each_entity_before_its_events_and_when_it_goes() {
-    let (log, broker) = (new_log(), Broker::start());
-    let (mut subscriber, sink) = (broker.subscribe("#"), broker.sink("format = 'homeassistant'\ntypes = ['*']"));
+    let log = new_log();
+    let broker = Broker::start();
+    let mut subscriber = broker.subscribe("#");
+    let sink = broker.sink("format = 'homeassistant'\ntypes = ['*']");
     let sinks = log.start(&sink);
-    one_of_each(AWKWARD).into_iter().for_each(|body| drop(log.add(body)));
-    let (mut entities, mut states, mut events) = (HashMap::<String, Value>::new(), HashMap::new(), 0);
+    for body in one_of_each(AWKWARD) {
+        drop(log.add(body));
+    }
+    let mut entities = HashMap::<String, Value>::new();
+    let mut states = HashMap::new();
+    let mut events = 0;
     while events < 12 {
         let (topic, payload) = subscriber.message();
         if let ["homeassistant", "event" | "binary_sensor", id, "config"] = topic.split('/').collect::<Vec<_>>()[..] {

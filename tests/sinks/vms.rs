@@ -1,9 +1,10 @@
 use crate::peers::log::{ended, linked};
 use crate::peers::receiver::{Answer, Receiver, status};
-use crate::peers::vms::{self, LOGIN};
+use crate::peers::vms::{self, FrigateState, LOGIN};
 use crate::peers::{AWKWARD, eventually};
 use crate::{check, new_log, send};
 use serde_json::json;
+use std::sync::{Arc, Mutex};
 
 const GUID: &str = "0a1b2c3d-0000-4000-8000-00000000d0c4";
 
@@ -27,17 +28,47 @@ fn milestone_gets_escaped_xml_that_names_cameras_its_way() {
 }
 
 #[test]
-fn a_warning_from_milestone_is_a_refusal() {
-    let receiver = Receiver::start(|_| Answer(200, "", "Warning: Event message not known".to_owned()));
-    let health = send(&receiver.sink("milestone", "message = 'Link'"), [linked("lobby", 2, 0.9)]).remove(0);
-    assert_eq!((health.delivered, health.refused), (0, 1));
-    assert_eq!(health.detail.unwrap(), "event 1 was refused: \"Link\" got \"Warning: Event message not known\"");
-    check(&receiver.sink("milestone", "")).unwrap();
+fn a_warning_from_milestone_is_a_refusal_and_events_about_no_camera_find_a_device() {
+    let xprotect = vms::milestone(&["reidd person.linked", "reidd person.merged"], &["192.0.2.10"]);
+    let merged = json!({ "type": "person.merged", "person": 3, "was": 8, "reason": "evidence" });
+    let events = [json!({ "type": "camera.up", "camera": "lobby" }), linked("lobby", 2, 0.9), merged];
+    let health = send(&xprotect.sink("milestone", "camera_ids = { lobby = '192.0.2.10' }"), events).remove(0);
+    assert_eq!((health.delivered, health.set_aside), (2, 1));
+    assert_eq!(
+        health.detail.unwrap(),
+        "event 1 was refused: \"reidd camera.up\" got \"Warning: Event message not known\""
+    );
+}
+
+#[test]
+fn check_names_each_camera_and_message_that_cannot_raise_a_milestone_alarm() {
+    let xprotect = vms::milestone(&["reidd person.linked"], &["192.0.2.10"]);
+    let sink = |more: &str| xprotect.sink("milestone", &format!("camera_ids = {{ lobby = '192.0.2.10' }}\n{more}"));
+    let refusal = check(&sink("types = ['person.linked', 'camera.down']\ncameras = ['lobby', 'dock']")).unwrap_err();
+    let named = ["camera \"dock\"", "reidd camera.down", "lobby", "person.linked"].map(|name| refusal.contains(name));
+    assert_eq!(named, [true, true, false, false], "{refusal}");
+    check(&sink("types = ['person.linked']\ncameras = ['lobby']")).unwrap();
+}
+
+#[test]
+fn check_finds_an_nx_that_takes_the_login_but_no_event() {
+    for (code, remedy) in [(403, "generateEvents"), (404, "REST v4")] {
+        let nx = Receiver::start(move |request| {
+            if request.line.contains("login") {
+                Answer(200, "", json!({ "token": "t" }).to_string())
+            } else {
+                status(code)
+            }
+        });
+        let refusal = check(&nx.sink("nx", LOGIN)).unwrap_err();
+        assert!(refusal.contains(remedy), "{refusal}");
+    }
 }
 
 #[test]
 fn nx_gets_every_event_though_sessions_end() {
-    let (log, nx) = (new_log(), vms::nx(2));
+    let log = new_log();
+    let nx = vms::nx(2);
     let sinks = log.start(&nx.sink("nx", &format!("{LOGIN}camera_ids = {{ dock = '{GUID}' }}")));
     let events: Vec<_> = (1..=5).map(|track| log.add(linked(AWKWARD, track, 0.9))).collect();
     sinks.finish(true).unwrap();
@@ -55,13 +86,17 @@ fn nx_gets_every_event_though_sessions_end() {
 
 #[test]
 fn check_finds_a_wrong_password_and_a_missing_camera() {
-    let (nx, frigate) = (vms::nx(9), vms::frigate());
+    let nx = vms::nx(9);
+    let frigate = vms::frigate();
     check(&nx.sink("nx", LOGIN)).unwrap();
     let refusal = check(&nx.sink("nx", &LOGIN.replace("p@ss", "pass"))).unwrap_err();
     assert_eq!(refusal, "cannot log in as \"reidd\": it answered 401 Unauthorized and no token");
     assert!(check(&frigate.sink("frigate", LOGIN)).unwrap_err().starts_with("Frigate has no camera \"dock\""));
     let mended = format!("{LOGIN}cameras = ['lobby', 'dock']\ncamera_ids = {{ dock = 'front_door' }}");
     check(&frigate.sink("frigate", &mended)).unwrap();
+    let read_only =
+        vms::frigate_with(Arc::new(Mutex::new(FrigateState { user_is_viewer: true, ..Default::default() })));
+    assert!(check(&read_only.sink("frigate", &mended)).unwrap_err().contains("admin role"));
 }
 
 fn calls(frigate: &Receiver) -> Vec<String> {
@@ -74,7 +109,7 @@ fn a_frigate_event_lasts_as_long_as_its_track_and_follows_corrections() {
     let frigate = vms::frigate();
     let corrected = json!({ "type": "person.corrected", "person": 8, "was": 7, "camera": "dock", "track": 2, "supersedes": 1, "reason": "operator" });
     let merged = json!({ "type": "person.merged", "person": 3, "was": 8, "reason": "evidence" });
-    let events = [linked("dock", 2, 0.9), linked(AWKWARD, 3, 0.9), corrected, ended("dock", 2), merged];
+    let events = [linked(AWKWARD, 3, 0.9), linked("dock", 2, 0.9), corrected, ended("dock", 2), merged];
     let health = send(&frigate.sink("frigate", &format!("{LOGIN}camera_ids = {{ dock = 'front_door' }}")), events);
     assert_eq!(
         calls(&frigate),
@@ -92,7 +127,8 @@ fn a_frigate_event_lasts_as_long_as_its_track_and_follows_corrections() {
 
 #[test]
 fn frigate_events_are_ended_on_stopping_and_after_a_crash() {
-    let (log, frigate) = (new_log(), vms::frigate());
+    let log = new_log();
+    let frigate = vms::frigate();
     let sinks = log.start(&frigate.sink("frigate", LOGIN));
     log.add(linked("lobby", 2, 0.9));
     eventually("the event is open", || sinks.health()[0].delivered == 1);
@@ -102,4 +138,19 @@ fn frigate_events_are_ended_on_stopping_and_after_a_crash() {
     let before = calls(&frigate).len();
     sinks.finish(false).unwrap();
     eventually("the first run ends it too", || calls(&frigate)[before..] == ["PUT 1.5-0/end"]);
+}
+
+#[test]
+fn a_lost_reply_and_a_slow_frigate_still_give_one_closed_event() {
+    let state = Arc::new(Mutex::new(FrigateState { loses_next_reply: true, is_storing: true, ..Default::default() }));
+    let frigate = vms::frigate_with(state.clone());
+    let log = new_log();
+    let sinks = log.start(&frigate.sink("frigate", LOGIN));
+    log.add(linked("lobby", 2, 0.9));
+    log.add(ended("lobby", 2));
+    eventually("it has gone on", || sinks.health()[0].behind == 0);
+    assert_eq!(state.lock().unwrap().events, [(json!("person 7"), true)]);
+    state.lock().unwrap().is_storing = false;
+    eventually("it is ended", || state.lock().unwrap().events == [(json!("person 7"), false)]);
+    sinks.finish(true).unwrap();
 }

@@ -1,26 +1,33 @@
 use crate::peers::log::{linked, one_of_each};
-use crate::peers::receiver::{Receiver, status};
+use crate::peers::receiver::{Receiver, Request, status};
 use crate::peers::{AWKWARD, certificate};
 use crate::{check, send};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::process::Command;
 
+fn openssl_signature(request: &Request, key: &str) -> String {
+    let signed = tempfile::NamedTempFile::new().unwrap();
+    let parts = [request.header("webhook-id"), request.header("webhook-timestamp"), &request.body];
+    std::fs::write(&signed, parts.join(".")).unwrap();
+    let mac = Command::new("openssl").args(["dgst", "-sha256", "-binary", "-hmac", key]).arg(signed.path()).output();
+    format!("v1,{}", BASE64_STANDARD.encode(mac.unwrap().stdout))
+}
+
 #[test]
-fn openssl_makes_the_same_signature() {
-    let receiver = Receiver::start(|_| status(200));
-    let secret = format!("secret = 'whsec_{}'\nuser = 'me'\npassword = 'pw'", BASE64_STANDARD.encode("a key"));
-    send(&receiver.sink("webhook", &secret), [linked(AWKWARD, 1, 0.9)]);
-    let (request, signed) = (receiver.accepted().remove(0), tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(
-        &signed,
-        [request.header("webhook-id"), request.header("webhook-timestamp"), &request.body].join("."),
-    )
-    .unwrap();
-    let mac =
-        Command::new("openssl").args(["dgst", "-sha256", "-binary", "-hmac", "a key"]).arg(signed.path()).output();
-    assert_eq!(request.header("webhook-signature"), format!("v1,{}", BASE64_STANDARD.encode(mac.unwrap().stdout)));
-    assert_eq!((request.header("webhook-id"), request.header("authorization")), ("5e1f-1", "Basic bWU6cHc="));
-    assert_eq!(request.json()["camera"], AWKWARD);
+fn openssl_makes_the_same_signature_for_each_reading_of_the_secret() {
+    let encoded = BASE64_STANDARD.encode("a key");
+    let secrets: [(&str, &[&str]); 3] =
+        [(&format!("whsec_{encoded}"), &["a key"]), ("a key", &["a key"]), (&encoded, &[&encoded, "a key"])];
+    for (secret, keys) in secrets {
+        let receiver = Receiver::start(|_| status(200));
+        let keys_of_sink = format!("secret = '{secret}'\nuser = 'me'\npassword = 'pw'");
+        send(&receiver.sink("webhook", &keys_of_sink), [linked(AWKWARD, 1, 0.9)]);
+        let request = receiver.accepted().remove(0);
+        let signatures: Vec<_> = keys.iter().map(|key| openssl_signature(&request, key)).collect();
+        assert_eq!(request.header("webhook-signature"), signatures.join(" "));
+        assert_eq!((request.header("webhook-id"), request.header("authorization")), ("5e1f-1", "Basic bWU6cHc="));
+        assert_eq!(request.json()["camera"], AWKWARD);
+    }
 }
 
 #[test]
@@ -32,7 +39,8 @@ fn a_cloud_event_wraps_the_plain_one() {
     );
     assert_eq!((plain.accepted().len(), wrapped.accepted().len()), (12, 12));
     for (plain, wrapped) in plain.accepted().iter().zip(wrapped.accepted()) {
-        let (event, envelope) = (plain.json(), wrapped.json());
+        let event = plain.json();
+        let envelope = wrapped.json();
         assert_eq!(wrapped.header("content-type"), "application/cloudevents+json");
         assert_eq!(
             [&envelope["specversion"], &envelope["source"], &envelope["id"]],

@@ -41,6 +41,7 @@ pub enum Request {
     ResetCamera(String),
     Sightings { limit: usize },
     SetMetric(Option<Metric>),
+    Resend(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +63,7 @@ fn answer(site: &Site, user: &str, request: Request) -> Result<Value> {
         Request::Map => to_value(session.map()?),
         Request::ResetCamera(name) => session.reset_camera(name).map(to_value)?,
         Request::Sightings { limit } => to_value(session.sightings(limit)?),
+        Request::Resend(sink) => session.resend(sink).map(to_value)?,
         Request::SetMetric(metric) => session.set_metric(metric).map(to_value)?,
     };
     Ok(answer?)

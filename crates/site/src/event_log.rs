@@ -22,8 +22,31 @@ pub trait Log: Send + Sync {
     /// What a reader last noted under `key`, such as its cursor.
     fn note(&self, key: &str) -> Option<String>;
 
-    /// Cheap: the note reaches the disk within a second, and on stopping.
+    /// Cheap: the note reaches the disk within a second, and on stopping. An empty value removes it.
     fn set_note(&self, key: &str, value: String);
+}
+
+/// What is noted of each sink.
+#[derive(Clone, Copy)]
+pub enum SinkNote {
+    Cursor,
+    /// Whatever its kind of sink needs after a restart.
+    State,
+    SetAside,
+    /// An operator has asked for the events that were set aside to be sent again.
+    Resend,
+}
+
+impl SinkNote {
+    pub fn key(self, sink: &str) -> String {
+        let kind = match self {
+            Self::Cursor => "cursor",
+            Self::State => "memo",
+            Self::SetAside => "aside",
+            Self::Resend => "resend",
+        };
+        format!("sink/{kind}/{sink}")
+    }
 }
 
 /// A site's log: the events in its database, and then any that wait for room on the disk.

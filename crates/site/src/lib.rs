@@ -30,7 +30,7 @@ mod writer;
 
 pub use clock::Clock;
 pub use embedder::PhotoEmbedder;
-pub use event_log::{EventLog, Log};
+pub use event_log::{EventLog, Log, SinkNote};
 pub use mot::{MotFiles, file_stem};
 pub use privacy::Privacy;
 pub use refusal::Refusal;

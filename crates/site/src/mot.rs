@@ -54,7 +54,9 @@ impl MotFiles {
 
     pub fn identify(&mut self, tracks: &[(TrackKey, Option<TrackId>)], events: &[Event]) {
         self.tracks.extend(tracks.iter().filter_map(|&(key, id)| Some((key, id?))));
-        events.iter().for_each(|event| self.identities.apply(&event.happening));
+        for event in events.iter() {
+            self.identities.apply(&event.happening);
+        }
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -74,7 +76,9 @@ impl MotFiles {
                         let track = tracks.entry(key).or_default();
                         track.split_off(track.partition_point(|seen| seen.time <= after))
                     });
-                    [b, a].into_iter().zip(tails).for_each(|(key, tail)| tracks.entry(key).or_default().extend(tail));
+                    for (key, tail) in [b, a].into_iter().zip(tails) {
+                        tracks.entry(key).or_default().extend(tail);
+                    }
                 }
             }
         }

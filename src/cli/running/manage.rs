@@ -1,4 +1,4 @@
-//! `reidd backup`, `token`, `audit` and `learned`.
+//! `reidd backup`, `token`, `audit`, `learned` and `resend`.
 
 use super::state::State;
 use crate::cli::print_json;
@@ -59,6 +59,18 @@ pub struct Learned {
     json: bool,
     #[command(flatten)]
     state: State,
+}
+
+#[derive(clap::Args)]
+pub struct Resend {
+    /// The sink's name
+    sink: String,
+    #[command(flatten)]
+    state: State,
+}
+
+pub fn resend(Resend { sink, state }: Resend) -> Result<()> {
+    state.ask(Request::Resend(sink))
 }
 
 pub fn backup(Backup { copy, state }: Backup) -> Result<()> {

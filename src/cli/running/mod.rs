@@ -38,6 +38,8 @@ pub enum Command {
     Audit(manage::Audit),
     /// Print what was learned of the cameras and the ways between them
     Learned(manage::Learned),
+    /// Send the events that a sink's receiver refused again
+    Resend(manage::Resend),
     /// Print each camera's codec, size and rate, or why it cannot be read
     #[cfg(feature = "cameras")]
     Check(check::Arguments),
@@ -55,6 +57,7 @@ pub fn run(command: Command, device: DeviceChoice) -> Result<()> {
         Command::Backup(arguments) => manage::backup(arguments),
         Command::Token(arguments) => manage::token(arguments),
         Command::Audit(arguments) => manage::audit(arguments),
+        Command::Resend(arguments) => manage::resend(arguments),
         Command::Learned(arguments) => manage::learned(arguments),
         #[cfg(feature = "cameras")]
         Command::Check(arguments) => check::run(&arguments, device),

@@ -1,6 +1,6 @@
 //! The cameras: their health, their pictures, and the ways between them.
 
-use super::forms::{Jpeg, Nothing};
+use super::bodies::{Jpeg, Nothing};
 use super::operations::{Call, Operations};
 use anyhow::Result;
 use axum::Json;

@@ -1,8 +1,8 @@
 //! The event log as server-sent events.
 
-use super::gate::bearer;
+use super::error::{ApiError, blocking};
 use super::operations::{Operations, query};
-use super::problem::{Problem, blocking};
+use super::router::bearer;
 use anyhow::{Result, ensure};
 use axum::Extension;
 use axum::extract::rejection::QueryRejection;
@@ -24,9 +24,9 @@ use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MAX_STREAMS: usize = 64;
-const EVENTS_A_READ: usize = 256;
+const EVENTS_PER_READ: usize = 256;
 /// How soon a quiet stream notices that its token was revoked, or its client has gone.
-const PATIENCE: Duration = Duration::from_secs(1);
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
 /// Proxies close a stream that is silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
@@ -64,18 +64,19 @@ pub fn add(operations: &mut Operations) {
 }
 
 /// Reads the log only when the client can take more, so a slow one costs no memory and misses nothing.
-struct Reader {
+struct EventStream {
     site: Site,
     token: String,
     cursor: u64,
     types: Option<Vec<String>>,
     spoke: Instant,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
-impl Reader {
+impl EventStream {
     fn read(mut self) -> Result<(String, Self)> {
-        let (events, mut text) = (self.site.log().after(self.cursor, EVENTS_A_READ, PATIENCE)?, String::new());
+        let events = self.site.log().after(self.cursor, EVENTS_PER_READ, READ_TIMEOUT)?;
+        let mut text = String::new();
         ensure!(self.site.authenticate(&self.token)?.is_some(), Refusal::Forbidden("revoked".to_owned()));
         for event in events {
             self.cursor = event.seq;
@@ -101,31 +102,32 @@ fn resume_point(seq: u64) -> String {
 async fn events(
     State(site): State<Site>,
     Extension(caller): Extension<Caller>,
-    Extension(places): Extension<Arc<Semaphore>>,
+    Extension(permits): Extension<Arc<Semaphore>>,
     headers: HeaderMap,
     start: Result<Query<Start>, QueryRejection>,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<impl IntoResponse, ApiError> {
     site.session(caller).view().map_err(anyhow::Error::from)?;
     let Start { after, recent, types } = query(start)?;
     let types: Option<Vec<_>> = types.map(|types| types.split(',').map(|kind| kind.trim().to_owned()).collect());
     if let Some(unknown) = types.iter().flatten().find(|kind| !Body::KINDS.contains(&kind.as_str())) {
-        return Err(Problem::invalid(format!("{unknown:?} is not a type; they are {}", Body::KINDS.join(", "))));
+        return Err(ApiError::invalid(format!("{unknown:?} is not a type; they are {}", Body::KINDS.join(", "))));
     }
     let resumed = headers.get("last-event-id").filter(|id| !id.is_empty()).map(|id| {
-        id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(|| Problem::invalid("Last-Event-ID must be a seq"))
+        id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(|| ApiError::invalid("Last-Event-ID must be a seq"))
     });
     let after = resumed.transpose()?.or(after);
     let end = site.log().last_seq();
     let cursor = after.unwrap_or(end.saturating_sub(recent));
     if cursor > end {
         let why = format!("this site's last seq is {end}, so {cursor} is from another site, or from before a restore");
-        return Err(Problem::new(StatusCode::CONFLICT, why));
+        return Err(ApiError::new(StatusCode::CONFLICT, why));
     }
     let crowded =
-        |_| Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("the limit is {MAX_STREAMS} streams at once"));
-    let (token, _place) = (bearer(&headers).unwrap_or_default(), places.try_acquire_owned().map_err(crowded)?);
-    let reader = Reader { site, token, cursor, types, spoke: Instant::now(), _place };
-    let chunks = stream::unfold(reader, async |reader: Reader| blocking(move || reader.read()).await.ok());
+        |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, format!("the limit is {MAX_STREAMS} streams at once"));
+    let token = bearer(&headers).unwrap_or_default();
+    let _permit = permits.try_acquire_owned().map_err(crowded)?;
+    let reader = EventStream { site, token, cursor, types, spoke: Instant::now(), _permit };
+    let chunks = stream::unfold(reader, async |reader: EventStream| blocking(move || reader.read()).await.ok());
     let body =
         axum::body::Body::from_stream(stream::iter([resume_point(cursor)]).chain(chunks).map(Ok::<_, Infallible>));
     Ok(([(header::CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")], body))

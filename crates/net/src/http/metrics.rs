@@ -1,6 +1,6 @@
 //! Metrics for Prometheus, read from the site's own counters at each scrape.
 
-use super::forms::OpenMetrics;
+use super::bodies::OpenMetrics;
 use super::operations::{Call, Operations};
 use anyhow::Result;
 use prometheus_client::collector::Collector;
@@ -50,7 +50,8 @@ const OF_A_SINK: &[Metric<SinkHealth>] = &[
     ("sink_up", Gauge, "0 while it is being retried", |sink| sink.up.into()),
     ("sink_behind", Gauge, "Events that it has not yet come to", |sink| sink.behind as f64),
     ("sink_delivered", Counter, "Events delivered", |sink| sink.delivered as f64),
-    ("sink_refused", Counter, "Events that the receiver will never take", |sink| sink.refused as f64),
+    ("sink_refused", Counter, "Events that were refused while a later one was taken", |sink| sink.refused as f64),
+    ("sink_set_aside", Gauge, "Refused events that can be sent again", |sink| sink.set_aside as f64),
 ];
 
 #[rustfmt::skip]
@@ -128,7 +129,8 @@ fn metrics(Call { session, .. }: Call) -> Result<OpenMetrics> {
         let analysis = site.camera_status().and_then(|status| status.analysis(camera.id)).unwrap_or_default();
         Camera { name: camera.name, up: camera.up, intake, analysis }
     });
-    let (mut registry, mut text) = (Registry::with_prefix("reidd"), String::new());
+    let mut registry = Registry::with_prefix("reidd");
+    let mut text = String::new();
     registry.register_collector(Box::new(Scrape {
         counts: site.counts()?,
         health: site.health(),

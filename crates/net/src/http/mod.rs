@@ -1,16 +1,17 @@
 //! The API, the metrics and the console.
 
+mod bodies;
 mod cameras;
 mod console;
+mod error;
 mod events;
-mod forms;
-mod gate;
 mod metrics;
 mod operations;
 mod people;
-mod problem;
+mod router;
 mod server;
 mod settings;
+mod sinks;
 mod tokens;
 
 pub use server::{Server, serve};

@@ -1,7 +1,7 @@
 //! Routes and the OpenAPI document, both made from the handlers' types so that they cannot disagree.
 
-use super::forms::{self, Download, Nothing, Upload};
-use super::problem::{Problem, blocking};
+use super::bodies::{self, Download, Nothing, Upload};
+use super::error::{ApiError, blocking};
 use anyhow::Result;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
@@ -19,7 +19,7 @@ use tokio::sync::Semaphore;
 
 /// Requests for one operation that are worked on at once; the rest wait. It bounds the memory that photos take, and
 /// keeps a slow operation from holding up the others.
-const AT_ONCE: usize = 2;
+const MAX_CONCURRENT: usize = 2;
 
 /// A request, parsed.
 pub struct Call<P = Nothing, Q = Nothing, U = Nothing> {
@@ -39,8 +39,8 @@ pub struct Operations {
     pub schemas: SchemaGenerator,
 }
 
-pub fn query<Q>(parsed: Result<Query<Q>, QueryRejection>) -> Result<Q, Problem> {
-    parsed.map(|Query(query)| query).map_err(|rejection| Problem::invalid(rejection.body_text()))
+pub fn query<Q>(parsed: Result<Query<Q>, QueryRejection>) -> Result<Q, ApiError> {
+    parsed.map(|Query(query)| query).map_err(|rejection| ApiError::invalid(rejection.body_text()))
 }
 
 impl Operations {
@@ -59,19 +59,19 @@ impl Operations {
     ) where
         H: Fn(Call<P, Q, U>) -> Result<D> + Copy + Send + Sync + 'static,
     {
-        let turns = Arc::new(Semaphore::new(AT_ONCE));
+        let permits = Arc::new(Semaphore::new(MAX_CONCURRENT));
         let serve = move |State(site): State<Site>,
                           Extension(caller): Extension<Caller>,
                           path: Result<Path<P>, PathRejection>,
                           parsed: Result<Query<Q>, QueryRejection>,
                           body: axum::body::Body| async move {
-            let (Path(path), query) =
-                (path.map_err(|rejection| Problem::invalid(rejection.body_text()))?, query(parsed)?);
-            let turn = turns.acquire_owned().await;
-            let call = Call { session: site.session(caller), path, query, body: forms::read(body).await? };
-            // The work goes on if the client hangs up, so the turn goes with it.
+            let Path(path) = path.map_err(|rejection| ApiError::invalid(rejection.body_text()))?;
+            let query = query(parsed)?;
+            let permit = permits.acquire_owned().await;
+            let call = Call { session: site.session(caller), path, query, body: bodies::read(body).await? };
+            // The work goes on if the client hangs up, so the permit goes with it.
             blocking(move || {
-                let _turn = turn;
+                let _permit = permit;
                 handler(call).map(D::respond)
             })
             .await
@@ -94,7 +94,7 @@ impl Operations {
     }
 
     pub fn add_described(&mut self, method: &str, path: &str, mut operation: Value, route: MethodRouter<Site>) {
-        let problem = <Json<Problem> as Download>::describe(&mut self.schemas);
+        let problem = <Json<ApiError> as Download>::describe(&mut self.schemas);
         operation["responses"]["default"] = json!({ "description": "Refused, or failed", "content": problem });
         self.paths[path][method.to_lowercase()] = operation;
         self.router = std::mem::take(&mut self.router).route(path, route);

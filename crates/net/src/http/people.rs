@@ -1,6 +1,6 @@
 //! People and their tracks: finding, correcting, holding, exporting and erasing them.
 
-use super::forms::{Id, Jpeg, Nothing, Photo, Tar, within_range};
+use super::bodies::{Id, Jpeg, Nothing, Photo, Tar, within_range};
 use super::operations::{Call, Operations};
 use anyhow::{Result, ensure};
 use axum::Json;

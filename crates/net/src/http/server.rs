@@ -1,6 +1,6 @@
 //! The listener, its TLS and its limits.
 
-use super::gate;
+use super::router;
 use crate::http::{Http, Listen};
 use crate::tls;
 use anyhow::{Context, Result};
@@ -25,9 +25,9 @@ const URL_FILE: &str = "url";
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a TLS handshake, for a request's head, and between requests.
-const SILENCE: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// For requests that are at work when reidd stops.
-const CLOSING: Duration = Duration::from_millis(200);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Serves until it is dropped.
 pub struct Server {
@@ -51,7 +51,8 @@ pub fn serve(site: &Site, config: &Http, listen: Option<Listen>, live: bool) -> 
             .context("cannot listen on loopback; --listen off does without")?,
     };
     listener.set_nonblocking(true)?;
-    let (mut address, tls) = (listener.local_addr()?, acceptor(config)?.map(watch::Sender::new));
+    let mut address = listener.local_addr()?;
+    let tls = acceptor(config)?.map(watch::Sender::new);
     if tls.is_none() && !address.ip().is_loopback() {
         warn!("{address} has no TLS, so tokens and pictures cross the network in the clear; see [http] certificate");
     }
@@ -71,7 +72,7 @@ pub fn serve(site: &Site, config: &Http, listen: Option<Listen>, live: bool) -> 
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("http").enable_all().build()?;
     let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-    runtime.spawn(accept(listener, tls.as_ref().map(watch::Sender::subscribe), gate::router(site.clone())));
+    runtime.spawn(accept(listener, tls.as_ref().map(watch::Sender::subscribe), router::router(site.clone())));
     Ok(Some(Server { runtime: Some(runtime), tls }))
 }
 
@@ -79,45 +80,58 @@ impl Server {
     /// Takes up a renewed certificate, or logs and returns why it cannot.
     pub fn renew(&self, config: &Http) -> Option<String> {
         let tls = self.tls.as_ref()?;
-        let error = acceptor(config).map(|renewed| renewed.map(|renewed| tls.send_replace(renewed))).err()?;
-        Some(format!("the old certificate is still in use: {error:#}")).inspect(|problem| warn!("{problem}"))
+        match acceptor(config) {
+            Ok(Some(renewed)) => {
+                tls.send_replace(renewed);
+                None
+            }
+            Ok(None) => None,
+            Err(error) => {
+                let problem = format!("the old certificate is still in use: {error:#}");
+                warn!("{problem}");
+                Some(problem)
+            }
+        }
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(|runtime| runtime.shutdown_timeout(CLOSING));
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
+        }
     }
 }
 
 async fn accept(listener: tokio::net::TcpListener, tls: Option<watch::Receiver<TlsAcceptor>>, router: Router) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let Ok(place) = places.clone().try_acquire_owned() else { continue };
-        let (router, tls) = (router.clone(), tls.as_ref().map(|tls| tls.borrow().clone()));
+        let Ok(permit) = permits.clone().try_acquire_owned() else { continue };
+        let router = router.clone();
+        let tls = tls.as_ref().map(|tls| tls.borrow().clone());
         tokio::spawn(async move {
             let _ = stream.set_nodelay(true);
             match tls {
-                None => converse(stream, router).await,
+                None => serve_connection(stream, router).await,
                 Some(tls) => {
-                    if let Ok(Ok(stream)) = timeout(SILENCE, tls.accept(stream)).await {
-                        converse(stream, router).await;
+                    if let Ok(Ok(stream)) = timeout(IDLE_TIMEOUT, tls.accept(stream)).await {
+                        serve_connection(stream, router).await;
                     }
                 }
             }
-            drop(place);
+            drop(permit);
         });
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(SILENCE).max_buf_size(MAX_HEAD_BYTES);
+    builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     // A client that breaks off is its own concern.
     let _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
 }

@@ -1,6 +1,6 @@
 //! Tokens and the audit record.
 
-use super::forms::{MAX_INTEGER, Nothing};
+use super::bodies::{MAX_INTEGER, Nothing};
 use super::operations::{Call, Operations};
 use anyhow::Result;
 use axum::Json;

@@ -43,8 +43,14 @@ fn stream_name(name: &str) -> Result<String, &'static str> {
 
 impl Broker {
     pub fn at(nats: &str) -> Self {
-        let (nats_credentials, nats_ca, nats_certificate, nats_key) = Default::default();
-        Self { nats: nats.to_owned(), nats_credentials, nats_ca, nats_certificate, nats_key, stream: STREAM.to_owned() }
+        Self {
+            nats: nats.to_owned(),
+            nats_credentials: None,
+            nats_ca: None,
+            nats_certificate: None,
+            nats_key: None,
+            stream: STREAM.to_owned(),
+        }
     }
 
     /// Edges publish here.
@@ -88,7 +94,8 @@ impl Broker {
 
     /// Waits for a broker that is away, but not for one that refuses. The client then reconnects by itself.
     pub async fn connect(&self) -> Result<Client> {
-        let (servers, mut told) = (self.servers().map_err(|problem| anyhow!(problem))?, false);
+        let servers = self.servers().map_err(|problem| anyhow!(problem))?;
+        let mut told = false;
         let place = format!("{}:{}", servers[0].host(), servers[0].port());
         loop {
             match self.options(&servers[0]).await?.connect(&servers[..]).await {
@@ -100,8 +107,11 @@ impl Broker {
                     ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
                         return Err(anyhow!("the broker at {place} refused the login; check the credentials"));
                     }
-                    _ if std::mem::replace(&mut told, true) => {}
-                    _ => warn!("cannot reach the broker at {place}, and will keep trying: {error}"),
+                    _ if told => {}
+                    _ => {
+                        warn!("cannot reach the broker at {place}, and will keep trying: {error}");
+                        told = true;
+                    }
                 },
             }
             tokio::time::sleep(RETRY).await;

@@ -76,7 +76,8 @@ impl Consumer {
             self.broker.stream
         );
         let consume = async {
-            let (jetstream, mut outage) = (jetstream::new(client.clone()), Outage::default());
+            let jetstream = jetstream::new(client.clone());
+            let mut outage = Outage::default();
             loop {
                 if let Err(error) = self.consume(&client, &jetstream, &mut outage).await {
                     self.connection.lock().up = false;
@@ -106,10 +107,10 @@ impl Consumer {
     /// Runs until something breaks or the retention changes. The consumer is made afresh each time: the broker would
     /// redeliver old messages only after newer ones, and what is left in the stream is just what is not yet stored.
     async fn consume(&self, client: &Client, jetstream: &jetstream::Context, outage: &mut Outage) -> Result<()> {
-        let (retention, connects) = (self.connection.lock().retention, || {
-            client.statistics().connects.load(std::sync::atomic::Ordering::Relaxed)
-        });
-        let (stream, connected) = (self.broker.stream(jetstream, retention).await?, connects());
+        let retention = self.connection.lock().retention;
+        let connects = || client.statistics().connects.load(std::sync::atomic::Ordering::Relaxed);
+        let stream = self.broker.stream(jetstream, retention).await?;
+        let connected = connects();
         let config = stream.cached_info().config.clone();
         if config.max_age != retention {
             let duplicate_window = config.duplicate_window.min(retention);
@@ -128,7 +129,8 @@ impl Consumer {
 
         let (acknowledged, to_erase) = unbounded_channel();
         let receive = async {
-            let (mut messages, mut expected) = (consumer.stream().max_messages_per_batch(BATCH).messages().await?, 1);
+            let mut messages = consumer.stream().max_messages_per_batch(BATCH).messages().await?;
+            let mut expected = 1;
             while self.connection.lock().retention == retention {
                 ensure!(
                     connects() == connected && client.connection_state() == async_nats::connection::State::Connected,

@@ -50,11 +50,11 @@ pub struct Record {
     pub position: Position,
     pub camera: String,
     pub time: Timestamp,
-    pub said: Said,
+    pub body: RecordBody,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Said {
+pub enum RecordBody {
     Up,
     Down(DownReason, String),
     Tracks {
@@ -82,7 +82,7 @@ mod as_json {
     }
 }
 
-impl Said {
+impl RecordBody {
     /// `None` if the linker has no use for it.
     pub fn from_news(news: News, recorded: bool) -> Option<Self> {
         match news {
@@ -102,15 +102,15 @@ impl Record {
     pub fn into_report(self, camera: CameraId, session: u64, offset: i64) -> Report {
         let rekey = |key: &mut TrackKey| *key = TrackKey { camera, number: session << TRACK_BITS | key.number };
         let shifted = |time: Timestamp| Timestamp(time.0.saturating_add(offset));
-        let news = match self.said {
-            Said::Up => News::Up,
-            Said::Down(reason, detail) => News::Down(Failure::new(reason, detail)),
-            Said::Tracks { frame, size, mut sightings, mut traces, mut thumbnails } => {
+        let news = match self.body {
+            RecordBody::Up => News::Up,
+            RecordBody::Down(reason, detail) => News::Down(Failure::new(reason, detail)),
+            RecordBody::Tracks { frame, size, mut sightings, mut traces, mut thumbnails } => {
                 for sighting in &mut sightings {
                     rekey(&mut sighting.key);
-                    [&mut sighting.first, &mut sighting.last]
-                        .into_iter()
-                        .for_each(|place| place.time = shifted(place.time));
+                    for place in [&mut sighting.first, &mut sighting.last] {
+                        place.time = shifted(place.time);
+                    }
                 }
                 for trace in &mut traces {
                     match trace {
@@ -118,7 +118,9 @@ impl Record {
                         Trace::Swap { tracks, .. } => tracks.iter_mut().for_each(rekey),
                     }
                 }
-                thumbnails.iter_mut().for_each(|(key, _)| rekey(key));
+                for (key, _) in thumbnails.iter_mut() {
+                    rekey(key);
+                }
                 News::Tracks { frame, size, step: Step { sightings, traces, ..Step::default() }, thumbnails }
             }
         };
@@ -127,7 +129,7 @@ impl Record {
 
     /// A number that is not finite would be stored as JSON that cannot be read back.
     fn is_sound(&self) -> bool {
-        let Said::Tracks { sightings, .. } = &self.said else { return true };
+        let RecordBody::Tracks { sightings, .. } = &self.body else { return true };
         let mut numbers = sightings.iter().flat_map(|seen| {
             [seen.first.rect, seen.last.rect].map(|rect| rect.edges()).concat().into_iter().chain(seen.velocity)
         });
@@ -146,7 +148,8 @@ pub fn decode(message: &[u8]) -> Result<(Header, Vec<Record>)> {
     let Some((&PROTOCOL, rest)) = message.split_first() else {
         bail!("it does not speak protocol {PROTOCOL}; run the same version of reidd on every machine");
     };
-    let ((header, mut rest), mut records) = (postcard::take_from_bytes(rest)?, Vec::new());
+    let (header, mut rest) = postcard::take_from_bytes(rest)?;
+    let mut records = Vec::new();
     while !rest.is_empty() {
         let record: Record;
         (record, rest) = postcard::take_from_bytes(rest)?;

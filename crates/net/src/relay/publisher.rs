@@ -81,7 +81,8 @@ impl Publisher {
     }
 
     async fn publish(&self, jetstream: jetstream::Context) {
-        let (mut outage, mut last_sent) = (Outage::default(), None::<Instant>);
+        let mut outage = Outage::default();
+        let mut last_sent = None::<Instant>;
         loop {
             let (oldest, closed, retention) = {
                 let mut outbox = self.outbox.lock();
@@ -89,8 +90,8 @@ impl Publisher {
             };
             let leaving = closed && oldest.is_none();
             if oldest.is_some() || leaving || last_sent.is_none_or(|last| last.elapsed() >= HEARTBEAT) {
-                let (header, records) =
-                    (Header { leaving, ..self.header() }, oldest.as_ref().map_or(&[][..], |(_, records)| records));
+                let header = Header { leaving, ..self.header() };
+                let records = oldest.as_ref().map_or(&[][..], |(_, records)| records);
                 if let Err(error) =
                     self.send(&jetstream, last_sent.is_none().then_some(retention), &header, records).await
                 {

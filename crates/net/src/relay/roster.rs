@@ -1,6 +1,6 @@
 //! The edges that the linker knows: whose each camera is, and how far each edge's records have been stored.
 
-use super::message::{Header, Position, Record, Said};
+use super::message::{Header, Position, Record, RecordBody};
 use super::skew::Skew;
 use anyhow::{Context, Result};
 use reidd_core::domain::Timestamp;
@@ -100,7 +100,8 @@ impl Roster {
     pub fn refusal(&self, header: &Header, now: Timestamp) -> Option<String> {
         let refuse = |why: String| Some(format!("edge {:?} is refused: {why}", header.name));
         if header.embedder != self.embedder {
-            let (theirs, ours) = (&header.embedder, &self.embedder);
+            let theirs = &header.embedder;
+            let ours = &self.embedder;
             return refuse(format!(
                 "it has other weights ({theirs}) than the linker ({ours}); give both the same embedder"
             ));
@@ -174,14 +175,14 @@ impl Roster {
         member.health.lost += number.saturating_sub(member.stored.number + 1);
         member.health.reports += 1;
         member.stored = record.position;
-        match record.said {
-            Said::Up => {
+        match record.body {
+            RecordBody::Up => {
                 member.up.insert(record.camera.clone());
             }
-            Said::Down(..) => {
+            RecordBody::Down(..) => {
                 member.up.remove(&record.camera);
             }
-            Said::Tracks { .. } => {}
+            RecordBody::Tracks { .. } => {}
         }
         self.changed.insert(id.to_owned());
         Some(member)

@@ -1,7 +1,7 @@
 //! An edge's reports into its spool, and from there to the broker.
 
 use super::broker::{self, Broker};
-use super::message::{Header, Position, Record, Said};
+use super::message::{Header, Position, Record, RecordBody};
 use super::publisher::{Outbox, Publisher};
 use super::spool::{self, Spool};
 use anyhow::{Result, anyhow};
@@ -89,8 +89,8 @@ impl Sender {
 
     pub fn report(&mut self, camera: &str, time: Timestamp, news: News) -> Result<()> {
         let recorded = self.outbox.lock().header.recorded;
-        match Said::from_news(news, recorded) {
-            Some(said) => self.send(camera.to_owned(), time, said),
+        match RecordBody::from_news(news, recorded) {
+            Some(body) => self.send(camera.to_owned(), time, body),
             None => Ok(()),
         }
     }
@@ -111,9 +111,9 @@ impl Sender {
         self.publisher.is_finished()
     }
 
-    pub(super) fn send(&mut self, camera: String, time: Timestamp, said: Said) -> Result<()> {
+    pub(super) fn send(&mut self, camera: String, time: Timestamp, body: RecordBody) -> Result<()> {
         self.position.number += 1;
-        self.outbox.lock().spool.push(&Record { position: self.position, camera, time, said })
+        self.outbox.lock().spool.push(&Record { position: self.position, camera, time, body })
     }
 
     /// Delivers what is left, for as long as `patient` says. False if some stays in the spool.

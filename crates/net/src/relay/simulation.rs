@@ -1,7 +1,7 @@
 //! Made-up people walking past made-up cameras, for sizing a linker and for tests.
 
 use super::Broker;
-use super::message::Said;
+use super::message::RecordBody;
 use super::sender::{EdgeSettings, Sender};
 use anyhow::Result;
 use rand::rngs::StdRng;
@@ -55,8 +55,9 @@ pub fn look(person: u64, pose: u64) -> Descriptor {
 
 impl Crowd {
     pub fn new(seed: u64, cameras: usize, track_seconds: f32) -> Self {
-        let (random, views, left) =
-            (StdRng::seed_from_u64(seed), vec![Default::default(); cameras], vec![None; cameras]);
+        let random = StdRng::seed_from_u64(seed);
+        let views = vec![Default::default(); cameras];
+        let left = vec![None; cameras];
         Self { random, track_seconds, views, due: BTreeSet::new(), left, tracks: 0 }
     }
 
@@ -82,7 +83,8 @@ impl Crowd {
         let (time, camera) = self.due.first().copied().filter(|&(time, _)| time <= now)?;
         self.due.pop_first();
         let (person, number, start, stage) = self.views[camera];
-        let ((share, crops, presence), key) = (STAGES[stage], TrackKey { camera: CameraId(camera), number });
+        let (share, crops, presence) = STAGES[stage];
+        let key = TrackKey { camera: CameraId(camera), number };
         let [first, last] =
             [(start, 0.0), (time, share)].map(|(time, x)| Place { time, rect: Rect::new(0.9 * x, 0.3, 0.1, 0.4) });
         let appearance = (crops > 0).then(|| Appearance::new(look(person, self.random.random()), crops));
@@ -97,8 +99,8 @@ impl Crowd {
         }
         let sightings =
             vec![Sighting { key, presence, first, last, velocity: [0.9 / self.track_seconds, 0.0], appearance }];
-        let (step, thumbnails) =
-            (Step { sightings, ..Step::default() }, jpeg.map(|jpeg| (key, jpeg)).into_iter().collect());
+        let step = Step { sightings, ..Step::default() };
+        let thumbnails = jpeg.map(|jpeg| (key, jpeg)).into_iter().collect();
         Some(Report { camera: key.camera, time, news: News::Tracks { frame: 1, size: [360, 640], step, thumbnails } })
     }
 }
@@ -114,7 +116,8 @@ pub struct SimulatedEdge {
 impl SimulatedEdge {
     /// Its clock is `ahead` of the host's by so many seconds. `embedder` is the linker's fingerprint.
     pub fn start(state: &Path, nats: &str, name: &str, embedder: &str, cameras: usize, ahead: f32) -> Result<Self> {
-        let (folder, clock) = (Folder::claim(state)?, Clock::start_at(Clock::start().now().plus(ahead)));
+        let folder = Folder::claim(state)?;
+        let clock = Clock::start_at(Clock::start().now().plus(ahead));
         let cameras: Vec<_> = (0..cameras).map(|camera| format!("{name}-{camera}")).collect();
         let settings = EdgeSettings {
             name: name.to_owned(),
@@ -125,7 +128,7 @@ impl SimulatedEdge {
             spool_bytes: 1 << 32,
         };
         let mut sender = Sender::start(&folder, Broker::at(nats), settings, clock)?;
-        cameras.iter().try_for_each(|camera| sender.send(camera.clone(), clock.now(), Said::Up))?;
+        cameras.iter().try_for_each(|camera| sender.send(camera.clone(), clock.now(), RecordBody::Up))?;
         Ok(Self { sender, clock, cameras, _folder: folder })
     }
 
@@ -146,7 +149,7 @@ impl SimulatedEdge {
 
     pub fn finish(mut self) -> Result<()> {
         for camera in self.cameras {
-            self.sender.send(camera, self.clock.now(), Said::Down(DownReason::Stopped, String::new()))?;
+            self.sender.send(camera, self.clock.now(), RecordBody::Down(DownReason::Stopped, String::new()))?;
         }
         self.sender.finish(|| true).map(drop)
     }

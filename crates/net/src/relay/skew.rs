@@ -25,7 +25,8 @@ impl Skew {
         let difference = received.0.saturating_sub(sent.0);
         let (least, since) = self.least.get_or_insert(([difference; 2], received));
         if received.seconds_since(*since).abs() > WINDOW {
-            (*least, *since) = ([least[1], difference], received);
+            *least = [least[1], difference];
+            *since = received;
         }
         least[1] = least[1].min(difference);
         let measured = least[0].min(least[1]);

@@ -1,6 +1,6 @@
 //! An edge's records until the broker has them: files that are appended to, and deleted whole.
 
-use super::message::{PROTOCOL, Record, Said};
+use super::message::{PROTOCOL, Record, RecordBody};
 use anyhow::{Context, Result};
 use log::warn;
 use reidd_core::domain::Timestamp;
@@ -17,7 +17,7 @@ const FOLDER: &str = "spool";
 const FILE_BYTES: u64 = 256 << 10;
 const FILE_AGE: Duration = Duration::from_secs(60);
 
-struct Part {
+struct SpoolFile {
     path: PathBuf,
     bytes: u64,
     made: SystemTime,
@@ -26,8 +26,8 @@ struct Part {
 pub struct Spool {
     folder: PathBuf,
     /// Oldest first.
-    parts: VecDeque<Part>,
-    /// The last part, while it may grow.
+    files: VecDeque<SpoolFile>,
+    /// The last file, while it may grow.
     open: Option<File>,
     bytes: u64,
     max_bytes: u64,
@@ -38,7 +38,8 @@ pub struct Spool {
 /// The whole records of a file. A crash may have cut the last one short.
 fn whole_records(file: &[u8]) -> (Vec<Record>, &[u8]) {
     let body = file.strip_prefix(&[PROTOCOL]).unwrap_or_default();
-    let (mut records, mut rest) = (Vec::new(), body);
+    let mut records = Vec::new();
+    let mut rest = body;
     while let Ok((record, after)) = postcard::take_from_bytes(rest) {
         records.push(record);
         rest = after;
@@ -46,7 +47,7 @@ fn whole_records(file: &[u8]) -> (Vec<Record>, &[u8]) {
     (records, &body[..body.len() - rest.len()])
 }
 
-fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+fn file_paths(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
@@ -56,28 +57,26 @@ impl Spool {
     pub fn open(state: &Path, max_bytes: u64) -> Result<Self> {
         let folder = state.join(FOLDER);
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let part = |path: PathBuf| {
-            path.metadata().and_then(|about| Ok(Part { path, bytes: about.len(), made: about.modified()? }))
-        };
-        let parts: VecDeque<_> = files(&folder)?.into_iter().map(part).collect::<io::Result<_>>()?;
-        Ok(Self {
-            folder,
-            bytes: parts.iter().map(|part| part.bytes).sum(),
-            parts,
-            open: None,
-            max_bytes,
-            losing: false,
-        })
+        let mut files = VecDeque::new();
+        for path in file_paths(&folder)? {
+            let metadata = path.metadata()?;
+            files.push_back(SpoolFile { path, bytes: metadata.len(), made: metadata.modified()? });
+        }
+        let bytes = files.iter().map(|spooled| spooled.bytes).sum();
+        Ok(Self { folder, files, open: None, bytes, max_bytes, losing: false })
     }
 
     /// The run of the newest file, or 0.
     pub fn last_run(&self) -> u64 {
-        self.parts.back().and_then(|part| part.path.file_name()?.to_str()?.split('-').next()?.parse().ok()).unwrap_or(0)
+        self.files
+            .back()
+            .and_then(|spooled| spooled.path.file_name()?.to_str()?.split('-').next()?.parse().ok())
+            .unwrap_or(0)
     }
 
     /// Whether a file has filled while waiting.
     pub fn is_behind(&self) -> bool {
-        self.parts.len() > 1
+        self.files.len() > 1
     }
 
     pub fn is_full(&self) -> bool {
@@ -98,67 +97,80 @@ impl Spool {
     }
 
     fn append(&mut self, record: &Record, bytes: &[u8]) -> io::Result<()> {
-        let has_room = |part: &Part| part.bytes < FILE_BYTES && part.made.elapsed().is_ok_and(|age| age < FILE_AGE);
-        if self.open.is_none() || !self.parts.back().is_some_and(has_room) {
+        let has_room =
+            |spooled: &SpoolFile| spooled.bytes < FILE_BYTES && spooled.made.elapsed().is_ok_and(|age| age < FILE_AGE);
+        if self.open.is_none() || !self.files.back().is_some_and(has_room) {
             // It is about to wait, so it should outlast a power cut.
-            self.open.take().map_or(Ok(()), |full| full.sync_data())?;
+            if let Some(full) = self.open.take() {
+                full.sync_data()?;
+            }
             let path = self.folder.join(format!("{:010}-{:015}", record.position.run, record.position.number));
             let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
-            self.parts.push_back(Part { path, bytes: 0, made: SystemTime::now() });
+            self.files.push_back(SpoolFile { path, bytes: 0, made: SystemTime::now() });
             file.write_all(&[PROTOCOL])?;
             self.open = Some(file);
         }
-        self.open.iter_mut().try_for_each(|file| file.write_all(bytes))?;
-        self.parts.back_mut().into_iter().for_each(|part| part.bytes += bytes.len() as u64);
-        self.bytes += bytes.len() as u64;
+        if let (Some(file), Some(spooled)) = (&mut self.open, self.files.back_mut()) {
+            file.write_all(bytes)?;
+            spooled.bytes += bytes.len() as u64;
+            self.bytes += bytes.len() as u64;
+        }
         Ok(())
     }
 
     fn lose_oldest(&mut self, why: &str) -> bool {
-        if !std::mem::replace(&mut self.losing, true) {
+        if !self.losing {
+            self.losing = true;
             warn!("the spool is losing its oldest sightings: {why}");
         }
         self.remove_oldest()
     }
 
     fn remove_oldest(&mut self) -> bool {
-        let Some(part) = self.parts.pop_front() else { return false };
-        self.open.take_if(|_| self.parts.is_empty());
-        self.bytes -= part.bytes;
+        let Some(spooled) = self.files.pop_front() else { return false };
+        if self.files.is_empty() {
+            self.open = None;
+        }
+        self.bytes -= spooled.bytes;
         // `reidd forget` may have taken it already.
-        let _ = fs::remove_file(part.path);
+        let _ = fs::remove_file(spooled.path);
         true
     }
 
     pub fn expire(&mut self, retention: Duration) {
-        while self.parts.front().is_some_and(|part| part.made.elapsed().is_ok_and(|age| age > retention)) {
+        while self.files.front().is_some_and(|spooled| spooled.made.elapsed().is_ok_and(|age| age > retention)) {
             self.lose_oldest("they are past retention");
         }
     }
 
     /// The oldest file, which then grows no more, and its encoded records.
     pub fn oldest(&mut self) -> Option<(PathBuf, Vec<u8>)> {
-        let path = self.parts.front()?.path.clone();
-        self.open.take_if(|_| self.parts.len() == 1);
+        let path = self.files.front()?.path.clone();
+        if self.files.len() == 1 {
+            self.open = None;
+        }
         let records = whole_records(&fs::read(&path).unwrap_or_default()).1.to_vec();
         Some((path, records))
     }
 
     pub fn delivered(&mut self, path: &Path) {
-        if self.parts.front().is_some_and(|part| part.path == path) {
+        if self.files.front().is_some_and(|spooled| spooled.path == path) {
             self.remove_oldest();
         }
-        self.losing &= !self.parts.is_empty();
+        self.losing &= !self.files.is_empty();
     }
 }
 
 /// Takes the vectors out of what is spooled, for an edge whose embedder has changed.
 pub fn drop_vectors(state: &Path) -> Result<()> {
-    for path in files(&state.join(FOLDER))? {
-        let (mut bytes, made) = (vec![PROTOCOL], path.metadata()?.modified()?);
+    for path in file_paths(&state.join(FOLDER))? {
+        let mut bytes = vec![PROTOCOL];
+        let made = path.metadata()?.modified()?;
         for mut record in whole_records(&fs::read(&path)?).0 {
-            if let Said::Tracks { sightings, .. } = &mut record.said {
-                sightings.iter_mut().for_each(|sighting| sighting.appearance = None);
+            if let RecordBody::Tracks { sightings, .. } = &mut record.body {
+                for sighting in sightings.iter_mut() {
+                    sighting.appearance = None;
+                }
             }
             bytes = postcard::to_extend(&record, bytes)?;
         }
@@ -183,11 +195,13 @@ pub fn forget_spooled(
     dry_run: bool,
 ) -> Result<usize> {
     let mut forgotten = 0;
-    for path in files(&state.join(FOLDER)).with_context(|| format!("cannot read the spool in {}", state.display()))? {
+    for path in
+        file_paths(&state.join(FOLDER)).with_context(|| format!("cannot read the spool in {}", state.display()))?
+    {
         // The edge may have delivered it meanwhile.
         let (records, _) = whole_records(&fs::read(&path).unwrap_or_default());
         let sightings = records.iter().flat_map(|record| {
-            let sightings = if let Said::Tracks { sightings, .. } = &record.said { &sightings[..] } else { &[] };
+            let sightings = if let RecordBody::Tracks { sightings, .. } = &record.body { &sightings[..] } else { &[] };
             sightings.iter().map(|seen| (&record.camera, seen))
         });
         if sightings.clone().any(|(name, seen)| {

@@ -1,4 +1,4 @@
-use super::message::{self, Header, Position, Record, Said};
+use super::message::{self, Header, Position, Record, RecordBody};
 use super::roster::{Roster, SILENCE};
 use super::sender::keep_embedders_apart;
 use super::skew::Skew;
@@ -20,8 +20,8 @@ fn header(id: &str, camera: &str) -> Header {
 
 /// About 10 KB.
 fn record(number: u64) -> Record {
-    let said = Said::Down(DownReason::Error, "x".repeat(10_000));
-    Record { position: Position { run: 1, number }, camera: "lobby".to_owned(), time: Timestamp(0), said }
+    let body = RecordBody::Down(DownReason::Error, "x".repeat(10_000));
+    Record { position: Position { run: 1, number }, camera: "lobby".to_owned(), time: Timestamp(0), body }
 }
 
 fn deliver(spool: &mut Spool) -> Vec<u64> {
@@ -39,7 +39,9 @@ fn a_spool_outlasts_a_crash_in_mid_record_and_is_empty_once_delivered() {
     let state = tempfile::tempdir().unwrap();
     let files = || std::fs::read_dir(state.path().join("spool")).unwrap().map(|entry| entry.unwrap().path());
     let mut spool = Spool::open(state.path(), 1 << 30).unwrap();
-    (1..=100).for_each(|number| spool.push(&record(number)).unwrap());
+    for number in 1..=100 {
+        spool.push(&record(number)).unwrap();
+    }
     let last = std::fs::OpenOptions::new().write(true).open(files().max().unwrap()).unwrap();
     last.set_len(last.metadata().unwrap().len() - 5).unwrap();
     assert_eq!(deliver(&mut Spool::open(state.path(), 1 << 30).unwrap()), (1..100).collect::<Vec<_>>());
@@ -50,7 +52,9 @@ fn a_spool_outlasts_a_crash_in_mid_record_and_is_empty_once_delivered() {
 fn a_spool_keeps_the_newest_within_its_bound_and_nothing_past_retention() {
     let state = tempfile::tempdir().unwrap();
     let mut spool = Spool::open(state.path(), 1_000_000).unwrap();
-    (1..=300).for_each(|number| spool.push(&record(number)).unwrap());
+    for number in 1..=300 {
+        spool.push(&record(number)).unwrap();
+    }
     let kept = deliver(&mut spool);
     assert!((70..100).contains(&kept.len()) && kept == (kept[0]..=300).collect::<Vec<_>>(), "{kept:?}");
     spool.push(&record(301)).unwrap();
@@ -64,11 +68,15 @@ fn spooled_sightings_lose_their_vectors_only_when_the_embedder_changes() {
         let state = tempfile::tempdir().unwrap();
         let folder = Folder::claim(state.path()).unwrap();
         let sightings = vec![sighting(0, 1, [0.0, 1.0], Presence::Ended, Some(Appearance::new(look(1, 1), 3)))];
-        let said = Said::Tracks { frame: 1, size: [9, 9], sightings, traces: Vec::new(), thumbnails: Vec::new() };
-        Spool::open(state.path(), 1 << 30).unwrap().push(&Record { said, ..record(1) }).unwrap();
-        embedders.iter().for_each(|embedder| keep_embedders_apart(&folder, embedder, *embedder == "built-in").unwrap());
+        let body = RecordBody::Tracks { frame: 1, size: [9, 9], sightings, traces: Vec::new(), thumbnails: Vec::new() };
+        Spool::open(state.path(), 1 << 30).unwrap().push(&Record { body, ..record(1) }).unwrap();
+        for embedder in embedders.iter() {
+            keep_embedders_apart(&folder, embedder, *embedder == "built-in").unwrap();
+        }
         let (_, bytes) = Spool::open(state.path(), 1 << 30).unwrap().oldest().unwrap();
-        let Said::Tracks { sightings, .. } = postcard::from_bytes::<Record>(&bytes).unwrap().said else { panic!() };
+        let RecordBody::Tracks { sightings, .. } = postcard::from_bytes::<Record>(&bytes).unwrap().body else {
+            panic!()
+        };
         sightings[0].appearance.is_some()
     };
     assert!(vectors_after(&["own", "own"]));
@@ -78,11 +86,13 @@ fn spooled_sightings_lose_their_vectors_only_when_the_embedder_changes() {
 
 #[test]
 fn other_weights_and_a_taken_name_are_refused_by_name_but_a_silent_edge_can_be_replaced() {
-    let (mut roster, now) = (Roster::new("ours".to_owned()), Timestamp(0));
+    let mut roster = Roster::new("ours".to_owned());
+    let now = Timestamp(0);
     roster.admit(&header("north", "gate"), now);
     let foreign = roster.refusal(&Header { embedder: "theirs".to_owned(), ..header("south", "dock") }, now).unwrap();
     assert!(foreign.contains("\"south\"") && foreign.contains("other weights"), "{foreign}");
-    let (namesake, later) = (header("south", "gate"), now.plus(SILENCE));
+    let namesake = header("south", "gate");
+    let later = now.plus(SILENCE);
     assert!(roster.refusal(&namesake, now).unwrap().contains("\"gate\" is taken by edge \"north\""));
     assert_eq!(roster.refusal(&namesake, later), None);
     roster.admit(&namesake, later);
@@ -99,7 +109,8 @@ proptest! {
         let mut skew = Skew::default();
         for (half, offset) in offsets.map(|offset| offset as i64).into_iter().enumerate() {
             for (second, &delay) in delays.iter().enumerate().skip(40 * half).take(40) {
-                let (sent, delay) = (second as i64 * 1_000_000, if second % 5 == 0 { 1000 } else { delay });
+let sent = second as i64 * 1_000_000;
+let delay = if second % 5 == 0 { 1000 } else { delay };
                 skew.observe(Timestamp(sent - offset), Timestamp(sent + delay));
             }
             prop_assert!((skew.offset - offset).abs() <= 251_000);

@@ -13,15 +13,15 @@ use reidd_site::wire::{Body, Event, Health, Time};
 #[derive(Debug)]
 pub enum Failure {
     /// Trying again may work, perhaps after somebody has mended a password or an address.
-    Passing(String),
-    /// The receiver will never take this event.
+    Transient(String),
+    /// The receiver objects to the request, which may be this event's fault or every event's.
     Refused(String),
 }
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// Text that a destination keeps across restarts.
-pub trait Memo {
+pub trait SavedState {
     fn read(&self) -> Option<String>;
     fn write(&self, text: String);
 }
@@ -33,23 +33,28 @@ pub trait Destination {
     }
 
     /// Connects, or keeps the connection alive. Called before each read of the log, several times a second.
-    fn prepare(&mut self, _memo: &dyn Memo) -> Outcome {
+    fn prepare(&mut self, _state: &dyn SavedState) -> Outcome {
         Ok(())
     }
 
     /// Sees every event, whatever the filter says, to keep true what was delivered earlier.
-    fn observe(&mut self, _event: &Event, _memo: &dyn Memo) -> Outcome {
+    fn observe(&mut self, _event: &Event, _state: &dyn SavedState) -> Outcome {
         Ok(())
     }
 
     /// Returns once the receiver has them.
-    fn deliver(&mut self, events: &[&Event], memo: &dyn Memo) -> Outcome;
+    fn deliver(&mut self, events: &[&Event], state: &dyn SavedState) -> Outcome;
 
-    fn close(&mut self, _memo: &dyn Memo) -> Outcome {
+    /// Delivers an event that was set aside, out of its order.
+    fn resend(&mut self, event: &Event, state: &dyn SavedState) -> Outcome {
+        self.deliver(&[event], state)
+    }
+
+    fn close(&mut self, _state: &dyn SavedState) -> Outcome {
         Ok(())
     }
 
-    /// Tries the receiver without raising an alarm there, or disturbing a running reidd.
+    /// Shows that the receiver takes this sink's events, without disturbing a running reidd.
     fn check(&mut self) -> Outcome<String>;
 }
 
@@ -62,7 +67,7 @@ pub fn open<'a>(sink: &'a Sink, site: &'a str, cameras: &'a [String]) -> Result<
         SinkKind::Mqtt { format, topic, discovery_topic } => {
             Box::new(Mqtt::new(sink, site, cameras, *format, topic, discovery_topic)?)
         }
-        SinkKind::Milestone { message, source } => Box::new(Milestone::new(sink, message.as_deref(), source)?),
+        SinkKind::Milestone { message, source } => Box::new(Milestone::new(sink, cameras, message.as_deref(), source)?),
         SinkKind::Nx => Box::new(Nx::new(sink)?),
         SinkKind::Frigate => Box::new(Frigate::new(sink, cameras)?),
     })
@@ -70,11 +75,11 @@ pub fn open<'a>(sink: &'a Sink, site: &'a str, cameras: &'a [String]) -> Result<
 
 /// Says what the receiver did when tried, or why it cannot be used.
 pub fn check(sink: &Sink, cameras: &[String]) -> Result<String> {
-    open(sink, "check", cameras)?.check().map_err(|(Failure::Passing(why) | Failure::Refused(why))| anyhow!(why))
+    open(sink, "check", cameras)?.check().map_err(|(Failure::Transient(why) | Failure::Refused(why))| anyhow!(why))
 }
 
 /// An event that is valid, and of no real site.
-pub fn trial() -> Event {
+pub fn test_event() -> Event {
     let body = Body::Heartbeat(Health::default());
     Event { site: "check".to_owned(), seq: 0, time: Time(jiff::Timestamp::now()), body }
 }

@@ -1,13 +1,14 @@
 //! Frigate's manual events: one for each track, open while the person is in view.
 
-use super::destination::{Destination, Failure, Memo, Outcome};
-use super::facts::Facts;
-use super::http::{Login, Session};
-use crate::sink::Sink;
+use super::destination::{Destination, Failure, Outcome, SavedState};
+use super::http::{Login, LoginClient};
+use super::payload::Facts;
+use super::settings::Sink;
 use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reidd_core::domain::{PersonId, TrackId};
+use reidd_core::domain::{PersonId, Rect, TrackId};
 use reidd_site::wire::{Body, Event};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -24,148 +25,240 @@ const LOGIN: Login = Login {
     },
 };
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
-/// Frigate gives an event's id before it stores the event, and knows nothing of it until then.
+/// Frigate gives an event's id before it stores the event, and knows nothing of it until then. It seldom takes this long.
 const STORING: Duration = Duration::from_secs(5);
+/// An open event holds its camera's review item, so ending one is tried for much longer.
+const ENDING: Duration = Duration::from_secs(600);
+const END_RETRY: Duration = Duration::from_secs(2);
 /// Ended events that a correction can still relabel.
-const REMEMBERED: usize = 4096;
+const MAX_ENDED: usize = 4096;
 /// Of an event for a track that may already have ended.
-const MOMENT_SECONDS: u32 = 10;
+const SHORT_EVENT_SECONDS: u32 = 10;
 
 pub struct Frigate<'a> {
-    session: Session<'a>,
+    client: LoginClient<'a>,
     sink: &'a Sink,
     cameras: &'a [String],
-    open: BTreeMap<TrackId, Made>,
-    ended: BTreeMap<TrackId, Made>,
-    /// The ids that an earlier run left open. `None` until the memo is read.
-    left_open: Option<Vec<String>>,
+    open: BTreeMap<TrackId, ManualEvent>,
+    ended: BTreeMap<TrackId, ManualEvent>,
+    /// Events that Frigate has not yet agreed to end.
+    ending: Vec<Ending>,
+    unconfirmed: Option<Unconfirmed>,
+    has_read_saved: bool,
 }
 
 #[derive(Clone)]
-struct Made {
+struct ManualEvent {
     id: String,
     person: PersonId,
-    at: Instant,
+    made: Instant,
 }
 
-fn label(person: PersonId) -> String {
+struct Ending {
+    id: String,
+    since: Instant,
+    next_try: Instant,
+}
+
+/// A request for an open event that got no clear answer, and may have made one.
+struct Unconfirmed {
+    track: TrackId,
+    person: PersonId,
+    camera: String,
+    failed: Instant,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Saved {
+    /// Their ids.
+    frigate_open: Vec<String>,
+}
+
+fn sub_label(person: PersonId) -> String {
     format!("person {}", person.0)
 }
 
-impl<'a> Frigate<'a> {
-    pub fn new(sink: &'a Sink, cameras: &'a [String]) -> Result<Self> {
-        let session = Session::new(&sink.endpoint, LOGIN)?;
-        Ok(Self { session, sink, cameras, open: BTreeMap::new(), ended: BTreeMap::new(), left_open: None })
-    }
-
-    fn note(&self, memo: &dyn Memo) {
-        let open: Vec<_> = self.open.values().map(|made| &made.id).chain(self.left_open.iter().flatten()).collect();
-        memo.write(json!({ "frigate_open": open }).to_string());
-    }
-
-    /// An event that Frigate no longer has needs no change.
-    fn change(&mut self, id: &str, made: Option<Instant>, method: Method, action: &str, body: &Value) -> Outcome {
-        let path = format!("/api/events/{}/{action}", utf8_percent_encode(id, SEGMENT));
-        let reply = self.session.send(method, &path, body)?;
-        match reply.status {
-            StatusCode::NOT_FOUND if made.is_none_or(|made| made.elapsed() > STORING) => Ok(()),
-            _ => reply.accepted().map(drop),
-        }
-    }
-
-    fn end(&mut self, memo: &dyn Memo, which: impl Fn(TrackId, &Made) -> bool) -> Outcome {
-        let over: Vec<_> =
-            self.open.iter().filter(|(track, made)| which(**track, made)).map(|(t, m)| (*t, m.clone())).collect();
-        over.into_iter().try_for_each(|(track, made)| {
-            let outcome = self.change(&made.id, Some(made.at), Method::PUT, "end", &json!({}));
-            if !matches!(outcome, Err(Failure::Passing(_))) {
-                self.open.remove(&track);
-                self.remember(track, made);
-                self.note(memo);
-            }
-            outcome
-        })
-    }
-
-    fn remember(&mut self, track: TrackId, made: Made) {
-        self.ended.insert(track, made);
-        if self.ended.len() > REMEMBERED {
-            self.ended.pop_first();
-        }
-    }
-
-    fn relabel(&mut self, track: TrackId, person: PersonId) -> Outcome {
-        let Some(made) = self.open.get_mut(&track).or(self.ended.get_mut(&track)) else { return Ok(()) };
-        let Made { id, at, .. } = made.clone();
-        self.change(&id, Some(at), Method::POST, "sub_label", &json!({ "subLabel": label(person) }))?;
-        self.open.get_mut(&track).or(self.ended.get_mut(&track)).into_iter().for_each(|made| made.person = person);
-        Ok(())
-    }
-
-    fn create(&mut self, event: &Event, memo: &dyn Memo) -> Outcome {
-        let Facts { camera: Some(camera), track: Some(track), person: Some(person), rect, confidence, .. } =
-            Facts::of(event)
-        else {
-            return Ok(());
-        };
-        if self.open.contains_key(&track) || self.ended.contains_key(&track) {
-            return Ok(());
-        }
-        let (camera, score) = (self.sink.camera_id(camera), confidence.unwrap_or(1.0));
-        let boxes = rect.map(|rect| json!({ "box": [rect.x, rect.y, rect.w, rect.h], "score": (score * 100.0) as u8 }));
-        let body = json!({
-            "sub_label": label(person),
-            "score": score,
-            "duration": rect.is_none().then_some(MOMENT_SECONDS),
-            "draw": { "boxes": boxes.as_slice() },
-        });
-        let path = format!("/api/events/{}/reidd/create", utf8_percent_encode(camera, SEGMENT));
-        let reply = self.session.send(Method::POST, &path, &body)?;
-        if reply.status == StatusCode::NOT_FOUND {
-            return Err(Failure::Refused(no_camera(camera)));
-        }
-        let reply = reply.accepted()?.json();
-        let id =
-            reply["event_id"].as_str().ok_or_else(|| Failure::Passing("it gave no event id; check the url".into()))?;
-        let made = Made { id: id.to_owned(), person, at: Instant::now() };
-        if rect.is_some() {
-            self.open.insert(track, made);
-            self.note(memo);
-        } else {
-            self.remember(track, made);
-        }
-        Ok(())
-    }
+fn event_path(id_or_camera: &str, rest: &str) -> String {
+    format!("/api/events/{}/{rest}", utf8_percent_encode(id_or_camera, SEGMENT))
 }
 
 fn no_camera(name: &str) -> String {
     format!("Frigate has no camera {name:?}; set camera_ids, or leave it out of cameras")
 }
 
-impl Destination for Frigate<'_> {
-    fn prepare(&mut self, memo: &dyn Memo) -> Outcome {
-        self.session.log_in()?;
-        let noted =
-            || serde_json::from_str::<BTreeMap<String, Vec<String>>>(&memo.read()?).ok()?.remove("frigate_open");
-        while let Some(id) = self.left_open.get_or_insert_with(|| noted().unwrap_or_default()).last().cloned() {
-            if let failure @ Err(Failure::Passing(_)) = self.change(&id, None, Method::PUT, "end", &json!({})) {
-                return failure;
+impl<'a> Frigate<'a> {
+    pub fn new(sink: &'a Sink, cameras: &'a [String]) -> Result<Self> {
+        Ok(Self {
+            client: LoginClient::new(&sink.endpoint, LOGIN)?,
+            sink,
+            cameras,
+            open: BTreeMap::new(),
+            ended: BTreeMap::new(),
+            ending: Vec::new(),
+            unconfirmed: None,
+            has_read_saved: false,
+        })
+    }
+
+    fn open_ids(&self) -> impl Iterator<Item = &String> {
+        self.open.values().map(|event| &event.id).chain(self.ending.iter().map(|ending| &ending.id))
+    }
+
+    fn save(&self, state: &dyn SavedState) {
+        state.write(json!(Saved { frigate_open: self.open_ids().cloned().collect() }).to_string());
+    }
+
+    /// Ends what an earlier run left open.
+    fn read_saved(&mut self, state: &dyn SavedState) {
+        if !self.has_read_saved {
+            self.has_read_saved = true;
+            let saved: Saved = state.read().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+            for id in saved.frigate_open {
+                self.queue_end(id);
             }
-            self.left_open.as_mut().and_then(Vec::pop);
-            self.note(memo);
+        }
+    }
+
+    fn queue_end(&mut self, id: String) {
+        self.ending.push(Ending { id, since: Instant::now(), next_try: Instant::now() });
+    }
+
+    fn end(&mut self, state: &dyn SavedState, is_over: impl Fn(TrackId, &ManualEvent) -> bool) -> Outcome {
+        let over: Vec<_> = self.open.extract_if(.., |&track, event| is_over(track, event)).collect();
+        for (track, event) in over {
+            self.queue_end(event.id.clone());
+            self.remember_ended(track, event);
+        }
+        self.send_ends(state)
+    }
+
+    /// One that Frigate does not know yet is tried again later, and holds up no other event.
+    fn send_ends(&mut self, state: &dyn SavedState) -> Outcome {
+        while let Some(due) = self.ending.iter().position(|ending| ending.next_try <= Instant::now()) {
+            let reply = self.client.send(Method::PUT, &event_path(&self.ending[due].id, "end"), &json!({}))?;
+            let is_ended = match reply.status {
+                StatusCode::NOT_FOUND => false,
+                _ => match reply.accepted() {
+                    Ok(_) => true,
+                    Err(Failure::Refused(_)) => false,
+                    Err(failure) => return Err(failure),
+                },
+            };
+            if is_ended || self.ending[due].since.elapsed() > ENDING {
+                self.ending.remove(due);
+                self.save(state);
+            } else {
+                self.ending[due].next_try = Instant::now() + END_RETRY;
+            }
         }
         Ok(())
     }
 
-    fn observe(&mut self, event: &Event, memo: &dyn Memo) -> Outcome {
+    fn remember_ended(&mut self, track: TrackId, event: ManualEvent) {
+        self.ended.insert(track, event);
+        if self.ended.len() > MAX_ENDED {
+            self.ended.pop_first();
+        }
+    }
+
+    fn relabel(&mut self, track: TrackId, person: PersonId) -> Outcome {
+        let Some(event) = self.open.get_mut(&track).or(self.ended.get_mut(&track)) else { return Ok(()) };
+        let body = json!({ "subLabel": sub_label(person) });
+        let reply = self.client.send(Method::POST, &event_path(&event.id, "sub_label"), &body)?;
+        let is_gone = reply.status == StatusCode::NOT_FOUND && event.made.elapsed() > STORING;
+        if !is_gone {
+            reply.accepted()?;
+        }
+        event.person = person;
+        Ok(())
+    }
+
+    /// Takes over the event that an unconfirmed request made, if it made one.
+    fn settle_unconfirmed(&mut self, state: &dyn SavedState) -> Outcome {
+        let Some(Unconfirmed { track, person, ref camera, failed }) = self.unconfirmed else { return Ok(()) };
+        let path = format!("/api/events?cameras={}&labels=reidd&in_progress=1", utf8_percent_encode(camera, SEGMENT));
+        let listed = self.client.send(Method::GET, &path, &Value::Null)?.accepted()?.json();
+        let theirs = listed.as_array().into_iter().flatten().filter(|event| event["sub_label"] == sub_label(person));
+        let stray = theirs.filter_map(|event| event["id"].as_str()).find(|id| self.open_ids().all(|known| known != id));
+        if let Some(id) = stray {
+            self.open.insert(track, ManualEvent { id: id.to_owned(), person, made: failed });
+            self.save(state);
+        } else if failed.elapsed() < STORING {
+            return Err(Failure::Transient("a request failed, and may yet turn out to have made an event".to_owned()));
+        }
+        self.unconfirmed = None;
+        Ok(())
+    }
+
+    /// With `may_stay_open`, an event that has a box lasts until its track ends.
+    fn create(&mut self, event: &Event, may_stay_open: bool, state: &dyn SavedState) -> Outcome {
+        let facts = Facts::of(event);
+        let (Some(camera), Some(track), Some(person)) = (facts.camera, facts.track, facts.person) else {
+            return Ok(());
+        };
+        if self.open.contains_key(&track) || self.ended.contains_key(&track) {
+            return Ok(());
+        }
+        let camera = self.sink.camera_id(camera);
+        let score = facts.confidence.unwrap_or(1.0);
+        let stays_open = may_stay_open && facts.rect.is_some();
+        let outline = |Rect { x, y, w, h }| json!({ "box": [x, y, w, h], "score": (score * 100.0) as u8 });
+        let body = json!({
+            "sub_label": sub_label(person),
+            "score": score,
+            "duration": (!stays_open).then_some(SHORT_EVENT_SECONDS),
+            "draw": { "boxes": facts.rect.map(outline).as_slice() },
+        });
+        let id = match self.request_event(camera, &body) {
+            Ok(id) => id,
+            Err(failure) => {
+                if stays_open && matches!(failure, Failure::Transient(_)) {
+                    let camera = camera.to_owned();
+                    self.unconfirmed = Some(Unconfirmed { track, person, camera, failed: Instant::now() });
+                }
+                return Err(failure);
+            }
+        };
+        let made = ManualEvent { id, person, made: Instant::now() };
+        if stays_open {
+            self.open.insert(track, made);
+            self.save(state);
+        } else {
+            self.remember_ended(track, made);
+        }
+        Ok(())
+    }
+
+    /// Returns its id.
+    fn request_event(&mut self, camera: &str, body: &Value) -> Outcome<String> {
+        let reply = self.client.send(Method::POST, &event_path(camera, "reidd/create"), body)?;
+        if reply.status == StatusCode::NOT_FOUND {
+            return Err(Failure::Refused(no_camera(camera)));
+        }
+        match reply.accepted()?.json()["event_id"].as_str() {
+            Some(id) => Ok(id.to_owned()),
+            None => Err(Failure::Transient("it gave no event id; check the url".to_owned())),
+        }
+    }
+}
+
+impl Destination for Frigate<'_> {
+    fn prepare(&mut self, state: &dyn SavedState) -> Outcome {
+        self.read_saved(state);
+        self.client.log_in()?;
+        self.send_ends(state)?;
+        self.settle_unconfirmed(state)
+    }
+
+    fn observe(&mut self, event: &Event, state: &dyn SavedState) -> Outcome {
         match event.body {
-            Body::TrackEnded { ref about, .. } => self.end(memo, |track, _| track == about.track),
-            Body::PersonErased { person } => self.end(memo, |_, made| made.person == person),
+            Body::TrackEnded { ref about, .. } => self.end(state, |track, _| track == about.track),
+            Body::PersonErased { person } => self.end(state, |_, event| event.person == person),
             // Any track may have ended in it.
-            Body::StreamGap { .. } => self.end(memo, |_, _| true),
+            Body::StreamGap { .. } => self.end(state, |_, _| true),
             Body::PersonCorrected { person, track, .. } => self.relabel(track, person),
             Body::PersonMerged { person, was, .. } => {
-                let theirs = self.open.iter().chain(&self.ended).filter(|(_, made)| made.person == was);
+                let theirs = self.open.iter().chain(&self.ended).filter(|(_, event)| event.person == was);
                 let tracks: Vec<_> = theirs.map(|(track, _)| *track).collect();
                 tracks.into_iter().try_for_each(|track| self.relabel(track, person))
             }
@@ -173,20 +266,33 @@ impl Destination for Frigate<'_> {
         }
     }
 
-    fn deliver(&mut self, events: &[&Event], memo: &dyn Memo) -> Outcome {
-        events.iter().try_for_each(|event| self.create(event, memo))
+    fn deliver(&mut self, events: &[&Event], state: &dyn SavedState) -> Outcome {
+        events.iter().try_for_each(|event| self.create(event, true, state))
     }
 
-    fn close(&mut self, memo: &dyn Memo) -> Outcome {
-        self.end(memo, |_, _| true)
+    /// Its track may have ended long ago.
+    fn resend(&mut self, event: &Event, state: &dyn SavedState) -> Outcome {
+        self.observe(event, state)?;
+        self.create(event, false, state)
+    }
+
+    fn close(&mut self, state: &dyn SavedState) -> Outcome {
+        self.end(state, |_, _| true)
     }
 
     fn check(&mut self) -> Outcome<String> {
-        let config = self.session.send(Method::GET, "/api/config", &Value::Null)?.accepted()?.json();
+        let config = self.client.send(Method::GET, "/api/config", &Value::Null)?.accepted()?.json();
         let ours = self.cameras.iter().filter(|camera| self.sink.filter.has_camera(camera));
-        match ours.map(|camera| self.sink.camera_id(camera)).find(|id| config["cameras"].get(id).is_none()) {
-            Some(missing) => Err(Failure::Refused(no_camera(missing))),
-            None => Ok("has every camera".to_owned()),
+        if let Some(missing) =
+            ours.map(|camera| self.sink.camera_id(camera)).find(|id| config["cameras"].get(id).is_none())
+        {
+            return Err(Failure::Refused(no_camera(missing)));
         }
+        // Only an administrator may make or end events. No event has this id, so nothing changes.
+        let reply = self.client.send(Method::PUT, &event_path("reidd-check", "end"), &json!({}))?;
+        if matches!(reply.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return Err(Failure::Refused("the user may not make events; give it Frigate's admin role".to_owned()));
+        }
+        Ok("has every camera, and lets this user make events".to_owned())
     }
 }

@@ -1,7 +1,7 @@
 //! The client that every sink over HTTP uses.
 
 use super::destination::{Failure, Outcome};
-use super::facts;
+use super::payload;
 use crate::sink::Endpoint;
 use crate::tls;
 use anyhow::Result;
@@ -54,7 +54,8 @@ impl<'a> Client<'a> {
             let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
             let reply =
                 if body.is_empty() { self.agent.run(request.body(())?) } else { self.agent.run(request.body(body)?) };
-            let ((head, rest), mut body) = (reply?.into_parts(), Vec::new());
+            let (head, rest) = reply?.into_parts();
+            let mut body = Vec::new();
             rest.into_reader().take(MAX_REPLY_BYTES).read_to_end(&mut body)?;
             Ok(Reply { status: head.status, headers: head.headers, body })
         };
@@ -68,7 +69,7 @@ impl<'a> Client<'a> {
                 ureq::Error::Io(error) => error.to_string(),
                 error => error.to_string(),
             };
-            Failure::Passing(format!("cannot reach {host}:{port}: {why}"))
+            Failure::Transient(format!("cannot reach {host}:{port}: {why}"))
         })
     }
 
@@ -76,7 +77,7 @@ impl<'a> Client<'a> {
         let authorization = bearer.map(|token| format!("Bearer {token}"));
         let mut headers = vec![("content-type", "application/json")];
         headers.extend(authorization.as_deref().map(|value| ("authorization", value)));
-        self.send(method, path, &headers, &if body.is_null() { Vec::new() } else { facts::bytes(body) })
+        self.send(method, path, &headers, &if body.is_null() { Vec::new() } else { payload::bytes(body) })
     }
 }
 
@@ -95,15 +96,15 @@ impl Reply {
             .collect()
     }
 
-    /// Only a verdict on the event itself gives it up. A wrong password or path would otherwise lose them all.
+    /// Only a status that can be about the event itself is a refusal.
     pub fn accepted(self) -> Outcome<Self> {
         let answer = format!("it answered {}", self.status);
         match self.status.as_u16() {
             200..300 => Ok(self),
             400 | 409 | 413 | 422 => Err(Failure::Refused(answer)),
-            300..400 => Err(Failure::Passing(format!("{answer}; set url to where it redirects"))),
-            401 | 403 => Err(Failure::Passing(format!("{answer}; check the login and its rights"))),
-            _ => Err(Failure::Passing(answer)),
+            300..400 => Err(Failure::Transient(format!("{answer}; set url to where it redirects"))),
+            401 | 403 => Err(Failure::Transient(format!("{answer}; check the login and its rights"))),
+            _ => Err(Failure::Transient(answer)),
         }
     }
 }
@@ -116,13 +117,13 @@ pub struct Login {
 }
 
 /// A client that logs in, and does so again when its session ends.
-pub struct Session<'a> {
+pub struct LoginClient<'a> {
     client: Client<'a>,
     login: Login,
     token: Option<String>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> LoginClient<'a> {
     pub fn new(endpoint: &'a Endpoint, login: Login) -> Result<Self> {
         Ok(Self { client: Client::new(endpoint)?, login, token: None })
     }
@@ -133,7 +134,7 @@ impl<'a> Session<'a> {
         let reply = self.client.send_json(Method::POST, self.login.path, None, &body)?;
         self.token = (self.login.token)(&reply).filter(|_| reply.status.is_success());
         let failed =
-            || Failure::Passing(format!("cannot log in as {user:?}: it answered {} and no token", reply.status));
+            || Failure::Transient(format!("cannot log in as {user:?}: it answered {} and no token", reply.status));
         self.token.as_ref().map(drop).ok_or_else(failed)
     }
 

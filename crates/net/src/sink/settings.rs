@@ -1,5 +1,6 @@
 //! Where a sink sends, and what.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reidd_core::domain::Secret;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -33,7 +34,25 @@ pub enum Format {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct SigningKey(pub Vec<u8>);
+pub struct SigningKey(Vec<Vec<u8>>);
+
+impl SigningKey {
+    /// `None` if it is empty, or is not base64 after a leading `whsec_`.
+    pub fn parse(secret: &str) -> Option<Self> {
+        let decode = |text| BASE64_STANDARD.decode(text).ok();
+        let readings: Vec<_> = match secret.strip_prefix("whsec_") {
+            Some(encoded) => vec![decode(encoded)?],
+            // Standard Webhooks' libraries decode it even so, and other receivers take it as it is.
+            None => [secret.as_bytes().to_vec()].into_iter().chain(decode(secret)).collect(),
+        };
+        readings.iter().all(|key| !key.is_empty()).then_some(Self(readings))
+    }
+
+    /// Each key that a receiver may take the secret for.
+    pub(super) fn readings(&self) -> &[Vec<u8>] {
+        &self.0
+    }
+}
 
 impl std::fmt::Debug for SigningKey {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -1,8 +1,8 @@
 //! One POST for each event, signed as Standard Webhooks describes.
 
-use super::destination::{Destination, Memo, Outcome, trial};
-use super::facts;
+use super::destination::{Destination, Outcome, SavedState, test_event};
 use super::http::{Client, Reply};
+use super::payload;
 use crate::sink::{Endpoint, Format, SigningKey};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,7 +14,7 @@ use ureq::http::Method;
 pub struct Webhook<'a> {
     client: Client<'a>,
     format: Format,
-    key: Option<hmac::Key>,
+    keys: Vec<hmac::Key>,
     authorization: Option<String>,
 }
 
@@ -30,34 +30,40 @@ impl<'a> Webhook<'a> {
         Ok(Self {
             client: Client::new(endpoint)?,
             format,
-            key: key.map(|key| hmac::Key::new(hmac::HMAC_SHA256, &key.0)),
+            keys: key
+                .into_iter()
+                .flat_map(SigningKey::readings)
+                .map(|key| hmac::Key::new(hmac::HMAC_SHA256, key))
+                .collect(),
             authorization: token.map(|token| format!("Bearer {}", token.0)).or(endpoint.login.as_ref().map(basic)),
         })
     }
 
     fn post(&self, event: &Event) -> Outcome<Reply> {
         let (content_type, body) = match self.format {
-            Format::CloudEvents => ("application/cloudevents+json", facts::cloud_event(event)),
-            _ => ("application/json", facts::bytes(event)),
+            Format::CloudEvents => ("application/cloudevents+json", payload::cloud_event(event)),
+            _ => ("application/json", payload::bytes(event)),
         };
-        let (id, now) = (facts::id(event), jiff::Timestamp::now().as_second().to_string());
-        let signature = self.key.as_ref().map(|key| {
-            let signed = [id.as_bytes(), now.as_bytes(), &body].join(&b'.');
-            format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(key, &signed)))
-        });
+        let id = payload::id(event);
+        let now = jiff::Timestamp::now().as_second().to_string();
+        let signed = [id.as_bytes(), now.as_bytes(), &body].join(&b'.');
+        let sign = |key| format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(key, &signed)));
+        let signatures = self.keys.iter().map(sign).collect::<Vec<_>>().join(" ");
         let mut headers = vec![("content-type", content_type), ("webhook-id", &id), ("webhook-timestamp", &now)];
-        headers.extend(signature.as_deref().map(|value| ("webhook-signature", value)));
+        if !signatures.is_empty() {
+            headers.push(("webhook-signature", &signatures));
+        }
         headers.extend(self.authorization.as_deref().map(|value| ("authorization", value)));
         self.client.send(Method::POST, "", &headers, &body)?.accepted()
     }
 }
 
 impl Destination for Webhook<'_> {
-    fn deliver(&mut self, events: &[&Event], _: &dyn Memo) -> Outcome {
+    fn deliver(&mut self, events: &[&Event], _: &dyn SavedState) -> Outcome {
         events.iter().try_for_each(|event| self.post(event).map(drop))
     }
 
     fn check(&mut self) -> Outcome<String> {
-        Ok(format!("answered a heartbeat with {}", self.post(&trial())?.status))
+        Ok(format!("answered a heartbeat with {}", self.post(&test_event())?.status))
     }
 }

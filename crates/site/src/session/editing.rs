@@ -2,8 +2,8 @@
 
 use super::{Session, check_name};
 use crate::wire::{Erased, Erasure, Person, PersonRef, Right};
-use crate::writer;
-use anyhow::{Context, Result};
+use crate::{Log, Refusal, SinkNote, writer};
+use anyhow::{Context, Result, ensure};
 use reidd_core::domain::{PersonId, TrackId};
 use reidd_core::link::Metric;
 
@@ -60,6 +60,16 @@ impl Session {
     pub fn set_metric(&self, metric: Option<Metric>) -> Result<()> {
         self.require(Right::Edit)?;
         self.write(move |writer, who| writer.set_metric(who, metric))
+    }
+
+    /// Has a sink send the events that it set aside, now or at the daemon's next start.
+    pub fn resend(&self, sink: String) -> Result<()> {
+        self.require(Right::Edit)?;
+        let log = self.site.log();
+        let is_known = log.note(&SinkNote::Cursor.key(&sink)).is_some();
+        ensure!(is_known, Refusal::NotFound(format!("there is no sink {sink:?}")));
+        log.set_note(&SinkNote::Resend.key(&sink), "true".to_owned());
+        self.audit("resend", sink)
     }
 
     /// When it returns, the bytes are gone from the state folder. A hold does not stop it.

@@ -76,7 +76,8 @@ impl Reader<'_> {
         let annotation = self.annotation(person)?;
         let query = "SELECT min(first_time), max(last_time), count(*) FROM track WHERE person = ?";
         let row = self.database.prepare_cached(query)?.query_one([person], |row| {
-            let (first_seen, last_seen) = (row.get(0)?, row.get(1)?);
+            let first_seen = row.get(0)?;
+            let last_seen = row.get(1)?;
             Ok(PersonRow { annotation, first_seen, last_seen, tracks: number(row, 2)?, cameras, cover })
         })?;
         Ok(Some(row))

@@ -51,8 +51,11 @@ pub struct SinkHealth {
     pub behind: u64,
     /// Since reidd started.
     pub delivered: u64,
-    /// Events that the receiver will never take, since reidd started.
+    /// Events that were refused while a later one was taken, since reidd started.
     pub refused: u64,
+    /// Such events that are still stored, and can be sent again.
+    #[serde(default)]
+    pub set_aside: u64,
     /// The last failure or refusal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,

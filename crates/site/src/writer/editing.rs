@@ -45,7 +45,8 @@ impl Writer {
         if first == second {
             return queries::person(reader, first);
         }
-        let (kept, was) = (first.min(second), first.max(second));
+        let kept = first.min(second);
+        let was = first.max(second);
         let moved =
             MovedTracks { tracks: reader.tracks_of(was)?, left_behind: None, annotation: reader.annotation(was)? };
         let undo = Undo { target: Some(self.anchor(kept)?), moved: Some(moved) };

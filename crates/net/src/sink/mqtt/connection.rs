@@ -9,7 +9,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const QUEUE: usize = 512;
 /// How often an idle connection is looked at, and for how long.
 const IDLE: Duration = Duration::from_millis(500);
-const GLANCE: Duration = Duration::from_millis(1);
+const POLL: Duration = Duration::from_millis(1);
 
 pub struct Message {
     topic: String,
@@ -18,7 +18,7 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn passing(topic: String, payload: Vec<u8>) -> Self {
+    pub fn unretained(topic: String, payload: Vec<u8>) -> Self {
         Self { topic, payload, retain: false }
     }
 
@@ -59,7 +59,7 @@ impl Connection {
 
     pub fn keep_alive(&mut self) -> Outcome {
         if self.heard.elapsed() > IDLE {
-            while self.next(GLANCE)?.is_some() {}
+            while self.next(POLL)?.is_some() {}
         }
         Ok(())
     }
@@ -80,8 +80,8 @@ impl Connection {
         Err(self.failure(format!("no answer in {} seconds", TIMEOUT.as_secs())))
     }
 
-    fn next(&mut self, patience: Duration) -> Outcome<Option<Event>> {
-        let next = self.link.recv_timeout(patience);
+    fn next(&mut self, timeout: Duration) -> Outcome<Option<Event>> {
+        let next = self.link.recv_timeout(timeout);
         self.heard = Instant::now();
         match next {
             Ok(Ok(event)) => Ok(Some(event)),
@@ -97,6 +97,6 @@ impl Connection {
 
     fn failure(&self, why: impl Display) -> Failure {
         let (host, port) = self.link.eventloop.mqtt_options.broker_address();
-        Failure::Passing(format!("cannot reach {host}:{port}: {why}"))
+        Failure::Transient(format!("cannot reach {host}:{port}: {why}"))
     }
 }

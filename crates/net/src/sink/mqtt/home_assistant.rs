@@ -2,8 +2,8 @@
 
 use super::{Message, level, status_topic};
 use crate::sink::Sink;
-use crate::sink::destination::{Memo, Outcome};
-use crate::sink::facts::{self, Facts};
+use crate::sink::destination::{Outcome, SavedState};
+use crate::sink::payload::{self, Facts};
 use reidd_site::wire::{Body, Event};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -26,7 +26,7 @@ impl HomeAssistant<'_> {
 
     /// Each entity's discovery topic and configuration. Ids come from the topics, and so outlive a site's state.
     fn entities(self) -> BTreeMap<String, Value> {
-        let id = |topic: &str| format!("reidd_{}", &facts::uuid_of(topic).simple().to_string()[..12]);
+        let id = |topic: &str| format!("reidd_{}", &payload::uuid_of(topic).simple().to_string()[..12]);
         let device = json!({ "identifiers": [id(self.topic)], "name": self.topic, "model": "reidd", "sw_version": env!("CARGO_PKG_VERSION") });
         let cameras = self.cameras.iter().filter(|camera| self.sink.filter.has_camera(camera));
         let mut entities = BTreeMap::new();
@@ -53,23 +53,23 @@ impl HomeAssistant<'_> {
     }
 
     /// Also withdraws the entities of cameras that are gone.
-    pub fn announce(self, memo: &dyn Memo, publish: impl FnOnce(Vec<Message>) -> Outcome) -> Outcome {
-        let before: Vec<String> = memo.read().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    pub fn announce(self, state: &dyn SavedState, publish: impl FnOnce(Vec<Message>) -> Outcome) -> Outcome {
+        let before: Vec<String> = state.read().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         let entities = self.entities();
         let gone = before.into_iter().filter(|topic| !entities.contains_key(topic));
-        let present = entities.iter().map(|(topic, config)| Message::retained(topic.clone(), facts::bytes(config)));
+        let present = entities.iter().map(|(topic, config)| Message::retained(topic.clone(), payload::bytes(config)));
         publish(gone.map(|topic| Message::retained(topic, "")).chain(present).collect())?;
-        memo.write(json!(entities.keys().collect::<Vec<_>>()).to_string());
+        state.write(json!(entities.keys().collect::<Vec<_>>()).to_string());
         Ok(())
     }
 
     pub fn event(self, event: &Event) -> Message {
-        let mut fields = facts::fields(event);
+        let mut fields = payload::fields(event);
         // The recorder keeps every attribute, and these grow with the site.
         fields.retain(|name, _| !["type", "cameras", "sinks", "edges"].contains(&&name[..]));
         fields.insert("event_type".to_owned(), event.body.kind().into());
-        fields.insert("message".to_owned(), facts::sentence(event).into());
-        Message::passing(format!("{}/event", self.place(Facts::of(event).camera)), facts::bytes(&fields))
+        fields.insert("message".to_owned(), payload::sentence(event).into());
+        Message::unretained(format!("{}/event", self.place(Facts::of(event).camera)), payload::bytes(&fields))
     }
 
     pub fn states(self, event: &Event) -> Vec<Message> {

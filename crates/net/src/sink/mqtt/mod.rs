@@ -4,8 +4,8 @@ mod connection;
 mod home_assistant;
 mod onvif;
 
-use super::destination::{Destination, Memo, Outcome};
-use super::facts::{self, Facts};
+use super::destination::{Destination, Outcome, SavedState};
+use super::payload::{self, Facts};
 use crate::sink::{Format, Sink};
 use crate::tls;
 use anyhow::Result;
@@ -55,7 +55,7 @@ impl<'a> Mqtt<'a> {
         discovery_topic: &'a str,
     ) -> Result<Self> {
         // Brokers need take no more than 23 letters and digits, and drop the older of two clients with one id.
-        let id = facts::uuid_of(&format!("{site}/{}", sink.name)).simple().to_string();
+        let id = payload::uuid_of(&format!("{site}/{}", sink.name)).simple().to_string();
         let endpoint = &sink.endpoint;
         let mut options = MqttOptions::new(format!("reidd{}", &id[..18]), &endpoint.host, endpoint.port);
         options.set_keep_alive(KEEP_ALIVE).set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES);
@@ -75,11 +75,11 @@ impl<'a> Mqtt<'a> {
         let camera = Facts::of(event).camera.map(|camera| self.sink.camera_id(camera));
         let plain = |payload| {
             let place = camera.map(|camera| format!("/{}", level(camera))).unwrap_or_default();
-            vec![Message::passing(format!("{}/events/{}{place}", self.topic, event.body.kind()), payload)]
+            vec![Message::unretained(format!("{}/events/{}{place}", self.topic, event.body.kind()), payload)]
         };
         match self.format {
-            Format::Json => plain(facts::bytes(event)),
-            Format::CloudEvents => plain(facts::cloud_event(event)),
+            Format::Json => plain(payload::bytes(event)),
+            Format::CloudEvents => plain(payload::cloud_event(event)),
             Format::Onvif => onvif::messages(self.topic, camera, event),
             Format::HomeAssistant => self.home_assistant.iter().map(|home| home.event(event)).collect(),
         }
@@ -105,25 +105,25 @@ impl Destination for Mqtt<'_> {
         IN_FLIGHT
     }
 
-    fn prepare(&mut self, memo: &dyn Memo) -> Outcome {
+    fn prepare(&mut self, state: &dyn SavedState) -> Outcome {
         if let Some(connection) = &mut self.connection {
             return connection.keep_alive().inspect_err(|_| self.connection = None);
         }
         if let Some(home) = self.home_assistant {
-            home.announce(memo, |messages| self.publish(messages))?;
+            home.announce(state, |messages| self.publish(messages))?;
         }
         self.publish(vec![Message::retained(status_topic(self.topic), "online")])
     }
 
-    fn observe(&mut self, event: &Event, _: &dyn Memo) -> Outcome {
+    fn observe(&mut self, event: &Event, _: &dyn SavedState) -> Outcome {
         self.home_assistant.map_or(Ok(()), |home| self.publish(home.states(event)))
     }
 
-    fn deliver(&mut self, events: &[&Event], _: &dyn Memo) -> Outcome {
+    fn deliver(&mut self, events: &[&Event], _: &dyn SavedState) -> Outcome {
         self.publish(events.iter().flat_map(|event| self.messages(event)).collect())
     }
 
-    fn close(&mut self, _: &dyn Memo) -> Outcome {
+    fn close(&mut self, _: &dyn SavedState) -> Outcome {
         let Some(mut connection) = self.connection.take() else { return Ok(()) };
         connection.publish(vec![Message::retained(status_topic(self.topic), "offline")])?;
         connection.close()

@@ -1,7 +1,7 @@
 //! ONVIF's JSON forms of events and of analytics frames.
 
 use super::{Message, level};
-use crate::sink::facts::{self, Facts};
+use crate::sink::payload::{self, Facts};
 use reidd_site::wire::{Body, Event};
 use serde_json::{Map, Value, json};
 
@@ -15,10 +15,10 @@ fn onvif_name(name: &str) -> String {
 /// An event's notification and, if it has a box, a frame. `camera` is the receiver's name for its camera.
 pub fn messages(prefix: &str, camera: Option<&str>, event: &Event) -> Vec<Message> {
     let Facts { track, rect, person, .. } = Facts::of(event);
-    let uuid = person.map(|person| facts::person_uuid(event, person).to_string());
+    let uuid = person.map(|person| payload::person_uuid(event, person).to_string());
     let mut data = Map::from_iter(track.map(|track| ("ObjectId".to_owned(), json!(track))));
     data.extend(uuid.iter().map(|uuid| (format!("{MODULE}:UUID"), json!(uuid))));
-    for (name, value) in facts::fields(event) {
+    for (name, value) in payload::fields(event) {
         let value = match value {
             Value::Array(problems) if name == "problems" => {
                 problems.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("; ").into()
@@ -31,15 +31,16 @@ pub fn messages(prefix: &str, camera: Option<&str>, event: &Event) -> Vec<Messag
     }
     let source = Map::from_iter(camera.map(|camera| ("VideoSource".to_owned(), json!(camera))));
     let place = camera.map(|camera| format!("/&{}", level(camera))).unwrap_or_default();
-    let notification = Message::passing(
+    let notification = Message::unretained(
         format!("{prefix}/onvif-ej/RuleEngine/{MODULE}:{}{place}", onvif_name(event.body.kind())),
-        facts::bytes(&json!({ "UtcTime": event.time, "Source": source, "Data": data })),
+        payload::bytes(&json!({ "UtcTime": event.time, "Source": source, "Data": data })),
     );
     let (Some(camera), Some(track), Some(rect)) = (camera, track, rect) else { return vec![notification] };
 
     // From -1 to 1, with y upwards.
     let centred = |fraction: f32| (f64::from(2.0 * fraction - 1.0) * 1e4).round() / 1e4;
-    let ([left, top, right, bottom], [x, y]) = (rect.edges().map(centred), rect.centre().map(centred));
+    let [left, top, right, bottom] = rect.edges().map(centred);
+    let [x, y] = rect.centre().map(centred);
     let mut object = json!({
         "@ObjectId": track,
         "Appearance": {
@@ -58,5 +59,5 @@ pub fn messages(prefix: &str, camera: Option<&str>, event: &Event) -> Vec<Messag
         frame["ObjectTree"] = json!({ "Delete": [{ "@ObjectId": track }] });
     }
     let topic = format!("{prefix}/onvif-mj/VideoAnalytics/{}/{MODULE}", level(camera));
-    vec![notification, Message::passing(topic, facts::bytes(&json!({ "Frame": [frame] })))]
+    vec![notification, Message::unretained(topic, payload::bytes(&json!({ "Frame": [frame] })))]
 }

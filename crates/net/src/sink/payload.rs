@@ -7,6 +7,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
+/// In place of `sentence`, in the events of `reidd check`.
+pub const TEST_SENTENCE: &str = "A test by reidd check";
+
+/// What any type of event may have.
 #[derive(Default)]
 pub struct Facts<'a> {
     pub camera: Option<&'a str>,

@@ -1,8 +1,8 @@
 //! What is open to all, what needs a token, and what browsers may do with either.
 
+use super::error::{ApiError, blocking};
 use super::operations::Operations;
-use super::problem::{Problem, blocking};
-use super::{cameras, console, events, metrics, people, tokens};
+use super::{cameras, console, events, metrics, people, sinks, tokens};
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -28,13 +28,13 @@ const ON_EVERY_REPLY: [(&str, &str); 6] = [
 
 pub fn router(site: Site) -> Router {
     let mut operations = Operations::new();
-    for add in [cameras::add, people::add, events::add, tokens::add, metrics::add] {
+    for add in [cameras::add, people::add, events::add, sinks::add, tokens::add, metrics::add] {
         add(&mut operations);
     }
     let locked = (operations.into_router())
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such path; see /api/v1/openapi.json"))
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is no such path; see /api/v1/openapi.json"))
         .method_not_allowed_fallback(async || {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes other methods")
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes other methods")
         })
         .layer(from_fn_with_state(site.clone(), authenticate));
     let open = console::router().route("/healthz", get(healthz));
@@ -46,8 +46,8 @@ pub fn bearer(headers: &HeaderMap) -> Option<String> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
 }
 
-async fn authenticate(State(site): State<Site>, mut request: Request, next: Next) -> Result<Response, Problem> {
-    let refuse = |why| Problem::new(StatusCode::UNAUTHORIZED, why);
+async fn authenticate(State(site): State<Site>, mut request: Request, next: Next) -> Result<Response, ApiError> {
+    let refuse = |why| ApiError::new(StatusCode::UNAUTHORIZED, why);
     let token = bearer(request.headers()).ok_or_else(|| {
         refuse("send Authorization: Bearer TOKEN; the first is in the file token in the state folder")
     })?;

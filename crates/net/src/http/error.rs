@@ -8,14 +8,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 #[derive(Serialize, JsonSchema)]
-pub struct Problem {
+#[schemars(rename = "Problem")]
+pub struct ApiError {
     #[serde(skip)]
     status: StatusCode,
     /// What is wrong, in words.
     error: String,
 }
 
-impl Problem {
+impl ApiError {
     pub fn new(status: StatusCode, error: impl Into<String>) -> Self {
         Self { status, error: error.into() }
     }
@@ -25,7 +26,7 @@ impl Problem {
     }
 }
 
-impl From<anyhow::Error> for Problem {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         let status = match error.downcast_ref() {
             Some(Refusal::Invalid(_)) => StatusCode::BAD_REQUEST,
@@ -41,7 +42,7 @@ impl From<anyhow::Error> for Problem {
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(&self)).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
@@ -54,6 +55,6 @@ impl IntoResponse for Problem {
 /// `Site`'s methods block, so they run off the thread that serves the connections.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
-) -> Result<T, Problem> {
+) -> Result<T, ApiError> {
     Ok(tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)??)
 }

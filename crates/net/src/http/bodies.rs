@@ -1,11 +1,12 @@
-//! What requests and replies can hold. Each form reads or writes itself, and describes itself for OpenAPI.
+//! What requests and replies can hold. Each kind of body reads or writes itself, and describes itself for OpenAPI.
 
-use super::problem::Problem;
+use super::error::ApiError;
 use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use reidd_site::Refusal;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -35,31 +36,37 @@ fn safe_integer<'de, D: serde::Deserializer<'de>>(from: D) -> Result<u64, D::Err
     within_range(u64::deserialize(from)?).map_err(serde::de::Error::custom)
 }
 
-pub fn within_range(number: u64) -> Result<u64, reidd_site::Refusal> {
-    let refusal = || reidd_site::Refusal::Invalid(format!("{number} is over the limit of {MAX_INTEGER}"));
-    (number <= MAX_INTEGER).then_some(number).ok_or_else(refusal)
+pub fn within_range(number: u64) -> Result<u64, Refusal> {
+    if number > MAX_INTEGER {
+        return Err(Refusal::Invalid(format!("{number} is over the limit of {MAX_INTEGER}")));
+    }
+    Ok(number)
 }
 
 pub trait Upload: Sized + Send + 'static {
     const MAX_BYTES: usize = 64 << 10;
 
-    fn parse(bytes: Vec<u8>) -> Result<Self, Problem>;
+    fn parse(bytes: Vec<u8>) -> Result<Self, ApiError>;
 
     /// OpenAPI's `content`.
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value>;
 }
 
-pub async fn read<U: Upload>(body: Body) -> Result<U, Problem> {
+pub async fn read<U: Upload>(body: Body) -> Result<U, ApiError> {
     let too_large = || {
-        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {} KiB", U::MAX_BYTES >> 10))
+        ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over the limit of {} KiB", U::MAX_BYTES >> 10),
+        )
     };
     if body.size_hint().lower() > U::MAX_BYTES as u64 {
         return Err(too_large());
     }
-    let (mut bytes, mut chunks) = (Vec::new(), body.into_data_stream());
+    let mut bytes = Vec::new();
+    let mut chunks = body.into_data_stream();
     let reading = async {
         while let Some(chunk) = chunks.next().await {
-            bytes.extend(chunk.map_err(|error| Problem::invalid(format!("the body broke off: {error}")))?);
+            bytes.extend(chunk.map_err(|error| ApiError::invalid(format!("the body broke off: {error}")))?);
             if bytes.len() > U::MAX_BYTES {
                 return Err(too_large());
             }
@@ -67,13 +74,13 @@ pub async fn read<U: Upload>(body: Body) -> Result<U, Problem> {
         Ok(())
     };
     let late =
-        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {} seconds", UPLOAD_TIME.as_secs()));
+        |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {} seconds", UPLOAD_TIME.as_secs()));
     tokio::time::timeout(UPLOAD_TIME, reading).await.map_err(late)??;
     U::parse(bytes)
 }
 
 impl Upload for Nothing {
-    fn parse(_: Vec<u8>) -> Result<Self, Problem> {
+    fn parse(_: Vec<u8>) -> Result<Self, ApiError> {
         Ok(Self {})
     }
 
@@ -91,14 +98,14 @@ fn binary_content(types: &[&str]) -> Option<Value> {
 }
 
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Upload for Json<T> {
-    fn parse(bytes: Vec<u8>) -> Result<Self, Problem> {
+    fn parse(bytes: Vec<u8>) -> Result<Self, ApiError> {
         // Serde would also take a list of the values, in order.
         let object =
             serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map(Value::Object);
         object
             .and_then(serde_json::from_value)
             .map(Json)
-            .map_err(|error| Problem::invalid(format!("the body is not the JSON that is expected: {error}")))
+            .map_err(|error| ApiError::invalid(format!("the body is not the JSON that is expected: {error}")))
     }
 
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
@@ -111,7 +118,7 @@ pub struct Photo(pub Vec<u8>);
 impl Upload for Photo {
     const MAX_BYTES: usize = 20 << 20;
 
-    fn parse(bytes: Vec<u8>) -> Result<Self, Problem> {
+    fn parse(bytes: Vec<u8>) -> Result<Self, ApiError> {
         Ok(Self(bytes))
     }
 
