@@ -7,7 +7,9 @@ Needs torch, safetensors and pillow.
 """
 
 import argparse
+import json
 import random
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,23 +19,25 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 
-from prunable import DETECTOR, EMBEDDER, Prunable, Window
+from prunable import DETECTOR, EMBEDDER, Prunable
+from twin import Node, run_graph
 
-BATCH, FITTED_PIXELS = 8, 40_000
-EPSILON, RIDGE, WEIGHT_SIZE = 1e-5, 3e-3, 0.03
-
-
-def padding(window: Window) -> Window:
-    return (window[0] - 1) // 2, (window[1] - 1) // 2
-
-
-def convolve(x: Tensor, matrix: Tensor, bias: Tensor, window: Window, stride: int) -> Tensor:
-    filters = matrix.reshape(*window, x.shape[1], -1).permute(3, 2, 0, 1)
-    return functional.conv2d(x, filters, bias, stride, padding(window))
+BATCH = 8
+FITTED_PIXELS = 40_000
+EPSILON = 1e-5
+RIDGE = 3e-3
+WEIGHT_SIZE = 0.03
 
 
-def fused(base: Tensor, streams: list[Tensor], alphas: Tensor) -> Tensor:
-    return sum((stream * alpha[:, None, None] for stream, alpha in zip(streams, alphas, strict=True)), base)
+def read_graph(reidd: Path, weights: Path, *options: str) -> list[Node]:
+    printed = subprocess.run([reidd, "graph", weights, *options], check=True, stdout=subprocess.PIPE).stdout
+    return list(json.loads(printed)["nodes"])
+
+
+def convolve(node: Node, x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    window = node["window"]
+    filters = matrix.reshape(*window["size"], x.shape[1], -1).permute(3, 2, 0, 1)
+    return functional.conv2d(x, filters, bias, window["stride"], window["padding"])
 
 
 def pixels(x: Tensor) -> Tensor:
@@ -47,24 +51,21 @@ def draw_pixels(effects: Tensor, count: int) -> Tensor:
 class Wide:
     """Runs the weights as they are, and keeps each convolution's sums and output."""
 
-    slim = False
-
     def __init__(self, weights: dict[str, Tensor]) -> None:
         self.weights, self.values = weights, dict[str, tuple[Tensor, Tensor]]()
 
-    def conv(
-        self, name: str, x: Tensor, window: Window, stride: int = 1, residual: Tensor | None = None, relu: bool = True
-    ) -> Tensor:
+    def conv(self, node: Node, x: Tensor, residual: Tensor | None) -> Tensor:
+        name = node["name"]
         matrix, gain, bias = self.weights[name][:-2], self.weights[name][-2], self.weights[name][-1]
         if (statistics := self.weights.get(f"{name}.statistics")) is not None:
             gain = gain / (statistics[1] + EPSILON).sqrt()
             bias = bias - statistics[0] * gain
-        sums = convolve(x, matrix * gain, bias, window, stride) + (0 if residual is None else residual)
-        self.values[name] = sums.requires_grad_(), sums.relu() if relu else sums
+        sums = convolve(node, x, matrix * gain, bias) + (0 if residual is None else residual)
+        self.values[name] = sums.requires_grad_(), sums.relu() if node["relu"] else sums
         return self.values[name][1]
 
-    def fuse(self, name: str, base: Tensor, streams: list[Tensor]) -> Tensor:
-        return fused(base, streams, self.weights[name])
+    def fusion_weights(self, node: Node) -> Tensor:
+        return self.weights[node["name"]]
 
 
 @dataclass
@@ -77,10 +78,10 @@ class Observed:
     effect: Tensor
 
 
-def observe(network: Prunable, weights: dict[str, Tensor], images: Tensor) -> dict[str, Observed]:
+def observe(network: Prunable, nodes: list[Node], weights: dict[str, Tensor], images: Tensor) -> dict[str, Observed]:
     seen, wide = dict[str, Observed](), Wide(weights)
     for batch in images.split(BATCH):
-        output = network.graph(wide, batch)
+        output = run_graph(nodes, batch, wide.conv, wide.fusion_weights)
         slopes = torch.autograd.grad(output, [out for _, out in wide.values.values()], network.probe(output.detach()))
         for (name, (sums, out)), slope in zip(wide.values.items(), slopes, strict=True):
             layer = seen.setdefault(name, Observed([], [], torch.zeros(()), torch.zeros(())))
@@ -118,29 +119,29 @@ def kept_channels(network: Prunable, seen: dict[str, Observed]) -> dict[str, lis
     return kept
 
 
-def patches(x: Tensor, window: Window, stride: int, at: Tensor) -> Tensor:
+def patches(node: Node, x: Tensor, at: Tensor) -> Tensor:
     """The windows of the output pixels numbered `at`, each in the order of a layer's weights."""
-    rows, columns = padding(window)
+    size, stride, (rows, columns) = (node["window"][key] for key in ("size", "stride", "padding"))
     padded = functional.pad(x, [columns, columns, rows, rows]).permute(0, 2, 3, 1)
-    windows = padded.unfold(1, window[0], stride).unfold(2, window[1], stride).permute(0, 1, 2, 4, 5, 3)
+    windows = padded.unfold(1, size[0], stride[0]).unfold(2, size[1], stride[1]).permute(0, 1, 2, 4, 5, 3)
     return windows[torch.unravel_index(at, windows.shape[:3])].flatten(1)
 
 
 class Slim:
     """Fits each layer as it is run, and collects the weights in `fitted`."""
 
-    slim = True
-
-    def __init__(self, network: Prunable, wide: dict[str, Tensor], images: Tensor) -> None:
-        self.wide, self.seen, self.fitted = wide, observe(network, wide, images), dict[str, Tensor]()
+    def __init__(self, network: Prunable, wide: dict[str, Tensor], seen: dict[str, Observed]) -> None:
+        self.wide = wide
+        self.seen = seen
+        self.fitted = dict[str, Tensor]()
         self.kept = kept_channels(network, self.seen)
 
-    def conv(
-        self, name: str, x: Tensor, window: Window, stride: int = 1, residual: Tensor | None = None, relu: bool = True
-    ) -> Tensor:
+    def conv(self, node: Node, x: Tensor, residual: Tensor | None) -> Tensor:
+        saved = node["name"]
+        name = saved.replace("slim_layer1", "layer1.0")
         wanted = torch.cat([sums[:, self.kept[name]] for sums in self.seen[name].sums]).float()
         at = draw_pixels(torch.cat(self.seen[name].pixel_effects), FITTED_PIXELS)
-        inputs = patches(x, window, stride, at)
+        inputs = patches(node, x, at)
         targets = pixels(wanted if residual is None else wanted - residual)[at]
         centred = inputs - inputs.mean(0)
         gram = (centred.T @ centred).double()
@@ -150,7 +151,7 @@ class Slim:
         explained = 1 - (inputs @ matrix + bias - targets).var(0).sum() / targets.var(0).sum()
         print(f"{name}: {len(bias)} filters explain {explained:.0%}")
 
-        sums, saved = convolve(x, matrix, bias, window, stride), name.replace("layer1.0", "slim_layer1")
+        sums = convolve(node, x, matrix, bias)
         if f"{name}.statistics" in self.wide:
             # Batch norm makes the weights' size free, and one learning rate needs them all alike.
             resize, (variance, mean) = WEIGHT_SIZE / matrix.square().mean(0).sqrt(), torch.var_mean(sums, (0, 2, 3))
@@ -159,11 +160,17 @@ class Slim:
         else:
             self.fitted[saved] = torch.cat([matrix, torch.ones_like(bias)[None], bias[None]])
         sums = sums if residual is None else sums + residual
-        return sums.relu() if relu else sums
+        return sums.relu() if node["relu"] else sums
 
-    def fuse(self, name: str, base: Tensor, streams: list[Tensor]) -> Tensor:
+    def fusion_weights(self, node: Node) -> Tensor:
+        name = node["name"]
         self.fitted[name] = self.wide[name][:, self.kept.get(name, slice(None))]
-        return fused(base, streams, self.fitted[name])
+        return self.fitted[name]
+
+
+def default_reidd() -> Path:
+    built = Path(__file__).resolve().parent.parent / "target/release/reidd"
+    return built if built.exists() else Path("reidd")
 
 
 def main() -> None:
@@ -171,6 +178,7 @@ def main() -> None:
     parser.add_argument("wide", type=Path, help="weights from `reidd train detector` or `reidd train embedder`")
     parser.add_argument("out", type=Path)
     parser.add_argument("photos", type=Path, nargs="+", help="folders of training photos, drawn from in turn")
+    parser.add_argument("--reidd", type=Path, default=default_reidd(), help="the binary, which prints the graphs")
     args = parser.parse_args()
     rng = random.Random(0)
     torch.manual_seed(0)
@@ -182,8 +190,8 @@ def main() -> None:
     photos = (Image.open(rng.choice(sets[index % len(sets)])) for index in range(network.crops))
     crops = [network.crop(ImageOps.exif_transpose(photo).convert("RGB"), rng) for photo in photos]
     images = torch.stack(crops).permute(0, 3, 1, 2)
-    slim = Slim(network, weights, images)
-    network.graph(slim, images)
+    slim = Slim(network, weights, observe(network, read_graph(args.reidd, args.wide), weights, images))
+    run_graph(read_graph(args.reidd, args.wide, "--pruned"), images, slim.conv, slim.fusion_weights)
     save_file(slim.fitted, args.out)
 
 

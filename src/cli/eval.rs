@@ -7,9 +7,9 @@ use log::info;
 use reidd_train::data::vectors::Vectors;
 use reidd_train::data::{people, scenes};
 use reidd_train::eval::protocol::{Benchmark, Protocol};
-use reidd_train::eval::report::Report;
+use reidd_train::eval::table::ResultsTable;
 use reidd_train::eval::{attributes, detection, pictures, retrieval, tracks};
-use reidd_train::train::attributes::{judged, read_examples};
+use reidd_train::train::attributes::{predictions, read_examples};
 use reidd_vision::find_photos;
 use reidd_vision::nn::mudeep::paper::PaperNetwork;
 use reidd_vision::nn::{Runtime, Weights};
@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]
-    subject: Subject,
+    target: Target,
     #[command(flatten)]
     models: ModelArguments,
     /// Run in floating point, as training does, and not in int8
@@ -36,11 +36,11 @@ pub struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
-enum Subject {
+enum Target {
     /// Rank-1, 5 and 10 and mAP, looking for each query in the gallery
     Embedder {
         #[command(flatten)]
-        search: Search,
+        search: RetrievalArguments,
         /// Also match whole tracks (a person's crops in one camera), with max and with mean pooling
         #[arg(long)]
         video: bool,
@@ -48,7 +48,7 @@ enum Subject {
     /// The same, by descriptions alone
     Attributes {
         #[command(flatten)]
-        search: Search,
+        search: RetrievalArguments,
         /// Also match under an XQDA metric, fitted on these crops of other people. May be repeated
         #[arg(long, value_name = "FOLDER")]
         xqda: Vec<PathBuf>,
@@ -56,7 +56,7 @@ enum Subject {
     /// The same, for the --weights of `reidd train mudeep`, by their verification subnet
     Mudeep {
         #[command(flatten)]
-        search: Search,
+        search: RetrievalArguments,
     },
     /// The accuracy of descriptions, on crops with an attributes.csv or PETA's Label.txt
     Descriptions { crops: PathBuf },
@@ -73,7 +73,7 @@ enum Subject {
 }
 
 #[derive(clap::Args)]
-struct Search {
+struct RetrievalArguments {
     /// Crops labelled by person, or a data set's own folder
     queries: PathBuf,
     /// [default: the other queries, or the data set's own]
@@ -94,17 +94,17 @@ fn image_file(text: &str) -> Result<PathBuf, &'static str> {
     known.then(|| text.into()).ok_or("expected a name that ends in .png or .jpg")
 }
 
-impl Search {
-    fn run(&self, json: bool, report: impl FnOnce(&Benchmark) -> Result<Report>) -> Result<()> {
+impl RetrievalArguments {
+    fn run(&self, json: bool, table: impl FnOnce(&Benchmark) -> Result<ResultsTable>) -> Result<()> {
         let benchmark = Benchmark::read(&self.queries, self.gallery.as_deref(), self.protocol)?;
-        let report = report(&benchmark)?;
-        print(&report, json)?;
+        let table = table(&benchmark)?;
+        print(&table, json)?;
         let cannot_write = |path: &Path| format!("cannot write {}", path.display());
         if let Some(path) = &self.plot {
-            std::fs::write(path, pictures::cmc_plot(&report)?).with_context(|| cannot_write(path))?;
+            std::fs::write(path, pictures::cmc_plot(&table)?).with_context(|| cannot_write(path))?;
         }
         if let Some(path) = &self.mistakes {
-            match pictures::contact_sheet(&benchmark.crops, &report.rows[0].1)? {
+            match pictures::contact_sheet(&benchmark.crops, &table.rows[0].1)? {
                 Some(sheet) => sheet.save(path).with_context(|| cannot_write(path))?,
                 None => info!("there are no mistakes to show in {}", path.display()),
             }
@@ -115,11 +115,12 @@ impl Search {
 
 const NO_HEAD: &str = "this embedder has no attribute head; name one with --attributes";
 
-pub fn run(Arguments { subject, models, float, cache, json }: Arguments, device: DeviceChoice) -> Result<()> {
+pub fn run(Arguments { target, models, float, cache, json }: Arguments, device: DeviceChoice) -> Result<()> {
     let runtime = if float { Runtime::Float(device.device()?) } else { device.runtime()? };
-    let (embedder, cache) = (|| load_embedder(&models.models(), &runtime), cache.as_deref());
-    match subject {
-        Subject::Embedder { search, video } => search.run(json, |benchmark| {
+    let embedder = || load_embedder(&models.models(), &runtime);
+    let cache = cache.as_deref();
+    match target {
+        Target::Embedder { search, video } => search.run(json, |benchmark| {
             let Benchmark { protocol, crops, trials } = benchmark;
             let vectors = Vectors { embedder: &embedder()?, cache }.of(crops)?;
             let mut rows = vec![("single_query", retrieval::score(crops, trials, &vectors)?)];
@@ -130,28 +131,29 @@ pub fn run(Arguments { subject, models, float, cache, json }: Arguments, device:
                 rows.push(("tracks_max_pooled", tracks::video(benchmark, &vectors, tracks::max)?));
                 rows.push(("tracks_mean_pooled", tracks::video(benchmark, &vectors, tracks::mean)?));
             }
-            Ok(Report { protocol: *protocol, rows })
+            Ok(ResultsTable { protocol: *protocol, rows })
         }),
-        Subject::Attributes { search, xqda } => search.run(json, |benchmark| {
+        Target::Attributes { search, xqda } => search.run(json, |benchmark| {
             let vectors = Vectors { embedder: &embedder()?, cache };
-            let (head, people) =
-                (vectors.embedder.head().context(NO_HEAD)?, people::vectors_by_person(&xqda, vectors)?);
+            let head = vectors.embedder.head().context(NO_HEAD)?;
+            let people = people::vectors_by_person(&xqda, vectors)?;
             attributes::identify(head, benchmark, &vectors.of(&benchmark.crops)?, &people)
         }),
-        Subject::Mudeep { search } => search.run(json, |Benchmark { protocol, crops, trials }| {
+        Target::Mudeep { search } => search.run(json, |Benchmark { protocol, crops, trials }| {
             let path = models.weights.as_deref().context("name the mudeep.safetensors to score with --weights")?;
             let network = PaperNetwork::new(&Weights::read(path)?, &device.device()?)
                 .with_context(|| format!("cannot use {}", path.display()))?;
             let found = retrieval::score_with(crops, trials, network.comparer(crops)?)?;
-            Ok(Report { protocol: *protocol, rows: vec![("single_query", found)] })
+            Ok(ResultsTable { protocol: *protocol, rows: vec![("single_query", found)] })
         }),
-        Subject::Descriptions { crops } => {
+        Target::Descriptions { crops } => {
             let vectors = Vectors { embedder: &embedder()?, cache };
             let head = vectors.embedder.head().context(NO_HEAD)?;
-            print(&attributes::accuracy(judged(head, &read_examples(&crops, vectors)?)?)?, json)
+            print(&attributes::accuracy(predictions(head, &read_examples(&crops, vectors)?)?)?, json)
         }
-        Subject::Detector { photos, nobody, recall } => {
-            let (scenes, nobody) = (scenes::read(&photos)?, nobody.as_deref().map(find_photos).transpose()?);
+        Target::Detector { photos, nobody, recall } => {
+            let scenes = scenes::read(&photos)?;
+            let nobody = nobody.as_deref().map(find_photos).transpose()?;
             let detector = load_detector(&models.models(), &runtime)?;
             let mut precision = detection::score(&detector, &scenes)?;
             if let Some(nobody) = nobody {

@@ -16,7 +16,7 @@ const ROUND: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// JPEG, PNG or BMP files, or folders of them
+    /// JPEG, PNG, WebP, TIFF, GIF or BMP files, or folders of them
     #[arg(required = true, value_name = "IMAGE")]
     images: Vec<PathBuf>,
     #[command(flatten)]

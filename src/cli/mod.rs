@@ -3,6 +3,7 @@
 mod bench;
 mod device;
 mod eval;
+mod graph;
 mod images;
 mod manual;
 mod probe;
@@ -53,6 +54,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Compare a device's outputs and gradients with the CPU's, and time it at each size of batch
     Probe(probe::Arguments),
+    /// Print the layers of a detector or an embedder, as JSON
+    Graph(graph::Arguments),
     /// Write the man pages into a folder
     Manual { folder: std::path::PathBuf },
     /// Print a shell's completion script
@@ -83,6 +86,7 @@ fn run(call: Call) -> Result<()> {
     match command {
         Command::Running(command) => running::run(command, device),
         Command::Probe(arguments) => probe::run(&arguments, device),
+        Command::Graph(arguments) => graph::run(&arguments),
         Command::Manual { folder } => manual::pages(&folder),
         Command::Completions { shell } => manual::completions(shell),
         Command::Detect(arguments) => images::detect(&arguments, device),

@@ -1,6 +1,6 @@
 //! The arithmetic of normalisation, which works on each channel apart.
 
-use super::product::fill_chunks;
+use super::parallel::fill_chunks;
 use super::simd::Isa;
 use rayon::prelude::*;
 use std::ops::{Deref, Range};
@@ -16,7 +16,9 @@ pub struct Channels {
 
 #[inline(always)]
 fn add_moments(a: &[f32], b: &[f32], plain: &mut [f32], products: &mut [f32]) {
-    let (b, plain, products) = (&b[..a.len()], &mut plain[..a.len()], &mut products[..a.len()]);
+    let b = &b[..a.len()];
+    let plain = &mut plain[..a.len()];
+    let products = &mut products[..a.len()];
     for at in 0..a.len() {
         plain[at] += a[at];
         products[at] += a[at] * b[at];
@@ -26,7 +28,11 @@ fn add_moments(a: &[f32], b: &[f32], plain: &mut [f32], products: &mut [f32]) {
 #[inline(always)]
 fn combine_pixel(out: &mut [f32], [a, b, scale, other, shift]: [&[f32]; 5], floor: f32) {
     let count = out.len();
-    let (a, b, scale, other, shift) = (&a[..count], &b[..count], &scale[..count], &other[..count], &shift[..count]);
+    let a = &a[..count];
+    let b = &b[..count];
+    let scale = &scale[..count];
+    let other = &other[..count];
+    let shift = &shift[..count];
     for at in 0..count {
         let value = a[at] * scale[at] + b[at] * other[at] + shift[at];
         out[at] = if value < floor { floor } else { value };
@@ -36,7 +42,8 @@ fn combine_pixel(out: &mut [f32], [a, b, scale, other, shift]: [&[f32]; 5], floo
 impl Channels {
     /// For each channel, the means of `a` and of `a * b`.
     pub fn moments(self, a: &[f32], b: &[f32]) -> (Vec<f32>, Vec<f32>) {
-        let (mut plain, mut products) = (vec![0.0; self.count], vec![0.0; self.count]);
+        let mut plain = vec![0.0; self.count];
+        let mut products = vec![0.0; self.count];
         self.isa.vectorise(
             #[inline(always)]
             || {
@@ -45,7 +52,9 @@ impl Channels {
                 }
             },
         );
-        plain.iter_mut().chain(&mut products).for_each(|total| *total *= self.count as f32 / a.len() as f32);
+        for total in plain.iter_mut().chain(&mut products) {
+            *total *= self.count as f32 / a.len() as f32;
+        }
         (plain, products)
     }
 
@@ -57,14 +66,14 @@ impl Channels {
     ) -> (Vec<f32>, Vec<f32>) {
         let size = CHUNK * self.count;
         let part = |(index, b): (usize, &[f32])| (b.len(), self.moments(&a(index * size..index * size + b.len()), b));
-        let (mut plain, mut products) = (vec![0.0; self.count], vec![0.0; self.count]);
+        let mut plain = vec![0.0; self.count];
+        let mut products = vec![0.0; self.count];
         // Summing in two levels keeps f32 accurate over a million pixels, and a fixed order makes runs repeat exactly.
         for (length, part) in b.par_chunks(size).enumerate().map(part).collect::<Vec<_>>() {
             for (totals, means) in [(&mut plain, part.0), (&mut products, part.1)] {
-                totals
-                    .iter_mut()
-                    .zip(means)
-                    .for_each(|(total, mean)| *total += mean * (length as f32 / b.len() as f32));
+                for (total, mean) in totals.iter_mut().zip(means) {
+                    *total += mean * (length as f32 / b.len() as f32);
+                }
             }
         }
         (plain, products)
@@ -89,7 +98,8 @@ impl Channels {
             #[inline(always)]
             || {
                 for (pixel, out) in out.chunks_mut(self.count).enumerate() {
-                    let (a, b) = (&a[pixel * self.count..], &b[pixel * self.count..]);
+                    let a = &a[pixel * self.count..];
+                    let b = &b[pixel * self.count..];
                     combine_pixel(out, [a, b, scale, other_scale, shift], floor);
                 }
             },

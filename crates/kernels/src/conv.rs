@@ -32,11 +32,11 @@ pub struct Gradients {
 }
 
 #[inline(always)]
-fn stop_at_floor(slopes: &mut [f32], out: &[f32], floor: f32) {
-    let out = &out[..slopes.len()];
-    for at in 0..slopes.len() {
+fn relu_backward(grads: &mut [f32], out: &[f32], floor: f32) {
+    let out = &out[..grads.len()];
+    for at in 0..grads.len() {
         // A mask, since a branch here would be taken at random.
-        slopes[at] = f32::from_bits(slopes[at].to_bits() & u32::from(out[at] > floor).wrapping_neg());
+        grads[at] = f32::from_bits(grads[at].to_bits() & u32::from(out[at] > floor).wrapping_neg());
     }
 }
 
@@ -55,7 +55,8 @@ impl FusedConv {
     }
 
     pub fn forward(self, images: &[f32], parameters: &[f32], residual: Option<&[f32]>) -> (Vec<f32>, Saved) {
-        let ([weights, gain, bias], filters) = (self.split(parameters), self.shape.filters);
+        let [weights, gain, bias] = self.split(parameters);
+        let filters = self.shape.filters;
         let sums = match Winograd::new(self.isa, self.shape) {
             Some(winograd) => winograd.forward(images, weights),
             None => Direct::new(self.isa, self.shape).forward(images, weights),
@@ -69,57 +70,61 @@ impl FusedConv {
         };
         let scale: Vec<_> = (0..filters).map(|f| gain[f] / (variance[f] + NORM_EPSILON).sqrt()).collect();
         let shift: Vec<_> = (0..filters).map(|f| bias[f] - mean[f] * scale[f]).collect();
-        let (added, presence) = (residual.unwrap_or(&sums), vec![f32::from(residual.is_some()); filters]);
+        let added = residual.unwrap_or(&sums);
+        let presence = vec![f32::from(residual.is_some()); filters];
         let out = self.filters().batch_combine(|span| &sums[span], added, [&scale, &presence, &shift], self.floor());
         (out, Saved { sums, mean, variance })
     }
 
     /// The gradient at the ReLU's input, and so at the residual, from that at its output.
-    pub fn before_relu(self, out: &[f32], slope: &[f32]) -> Vec<f32> {
-        let mut passed = slope.to_vec();
+    pub fn before_relu(self, out: &[f32], grad: &[f32]) -> Vec<f32> {
+        let mut passed = grad.to_vec();
         self.isa.vectorise(
             #[inline(always)]
-            || stop_at_floor(&mut passed, out, self.floor()),
+            || relu_backward(&mut passed, out, self.floor()),
         );
         passed
     }
 
-    /// `slope` is the loss's gradient at `out`, which `forward` returned with `saved`.
+    /// `grad` is the loss's gradient at `out`, which `forward` returned with `saved`.
     pub fn backward(
         self,
         images: &[f32],
         parameters: &[f32],
         out: &[f32],
         saved: &Saved,
-        slope: &[f32],
+        grad: &[f32],
         to_input: bool,
     ) -> Gradients {
-        let ([weights, gain, _], filters) = (self.split(parameters), self.shape.filters);
-        let passed = |span: Range<usize>| self.before_relu(&out[span.clone()], &slope[span]);
-        let (mean_slope, mean_product) = self.filters().batch_moments(passed, &saved.sums);
-        let count = (slope.len() / filters) as f32;
+        let [weights, gain, _] = self.split(parameters);
+        let filters = self.shape.filters;
+        let passed = |span: Range<usize>| self.before_relu(&out[span.clone()], &grad[span]);
+        let (mean_grad, mean_product) = self.filters().batch_moments(passed, &saved.sums);
+        let count = (grad.len() / filters) as f32;
 
-        let [mut scale, mut from_sums, mut shift, mut gain_slope] = [(); 4].map(|()| vec![0.0; filters]);
+        let mut scale = vec![0.0; filters];
+        let mut from_sums = vec![0.0; filters];
+        let mut shift = vec![0.0; filters];
+        let mut gain_grad = vec![0.0; filters];
+
         for f in 0..filters {
             let inverse = (saved.variance[f] + NORM_EPSILON).sqrt().recip();
-            let along_output = (mean_product[f] - saved.mean[f] * mean_slope[f]) * inverse;
-            gain_slope[f] = along_output * count;
+            let along_output = (mean_product[f] - saved.mean[f] * mean_grad[f]) * inverse;
+            gain_grad[f] = along_output * count;
             scale[f] = gain[f] * inverse;
             if self.batch_norm {
                 from_sums[f] = -scale[f] * along_output * inverse;
-                shift[f] = -scale[f] * mean_slope[f] - from_sums[f] * saved.mean[f];
+                shift[f] = -scale[f] * mean_grad[f] - from_sums[f] * saved.mean[f];
             }
         }
-        let slope = self.filters().batch_combine(passed, &saved.sums, [&scale, &from_sums, &shift], f32::NEG_INFINITY);
+        let grad = self.filters().batch_combine(passed, &saved.sums, [&scale, &from_sums, &shift], f32::NEG_INFINITY);
 
         let direct = Direct::new(self.isa, self.shape);
         let (input, mut parameters) = match Winograd::new(self.isa, self.shape) {
-            Some(fast) => {
-                (to_input.then(|| fast.input_gradient(&slope, weights)), fast.weight_gradient(images, &slope))
-            }
-            None => (to_input.then(|| direct.input_gradient(&slope, weights)), direct.weight_gradient(images, &slope)),
+            Some(fast) => (to_input.then(|| fast.input_gradient(&grad, weights)), fast.weight_gradient(images, &grad)),
+            None => (to_input.then(|| direct.input_gradient(&grad, weights)), direct.weight_gradient(images, &grad)),
         };
-        parameters.extend(gain_slope.into_iter().chain(mean_slope.iter().map(|mean| mean * count)));
+        parameters.extend(gain_grad.into_iter().chain(mean_grad.iter().map(|mean| mean * count)));
         Gradients { input, parameters }
     }
 }

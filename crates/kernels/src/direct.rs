@@ -1,9 +1,10 @@
 //! Convolution of any shape and its two gradients, in bf16 where the CPU has it and f32 elsewhere.
 
 use super::geometry::{ConvShape, Extent, grid};
-use super::product::{Product, map_shares, multiples, sum_shares};
+use super::matmul::{MatMul, multiples};
+use super::parallel::{map_shares, sum_shares};
 use super::simd::Isa;
-use super::tile::{Rows, Walk, Word, pack_panels};
+use super::tile::{RowLayout, Rows, Word, pack_panels};
 
 /// Pixels to gather before a product: enough to fill its tiles, few enough to stay in cache.
 const GROUP_PIXELS: usize = 192;
@@ -77,13 +78,15 @@ impl Direct {
 
     pub fn forward(self, images: &[f32], weights: &[f32]) -> Vec<f32> {
         let ConvShape { input, window, filters } = self.shape;
-        let (output, packed, group) = (self.shape.output(), self.packed(input, window.padding), self.group());
+        let output = self.shape.output();
+        let packed = self.packed(input, window.padding);
+        let group = self.group();
         let panels = pack_panels(self.isa.panel_width(), window.taps() * packed.channels, filters, |step, filter| {
             let tap = step / packed.channels * input.channels;
             self.pack(step % packed.channels, input.channels, |channel| weights[(tap + channel) * filters + filter])
         });
         let segments = multiples(window.size[0], packed.at(1, 0));
-        let walk = Walk { segments: &segments, steps: window.size[1] * packed.channels, stride: 1 };
+        let layout = RowLayout { segments: &segments, steps: window.size[1] * packed.channels, stride: 1 };
         let corners = output.positions().map(|(y, x)| packed.at(y * window.stride[0], x * window.stride[1]));
         let starts = for_each_image(group, packed.values(), corners);
         let targets = multiples(starts.len(), filters);
@@ -93,9 +96,11 @@ impl Direct {
             for (images, out) in images.chunks(group * input.values()).zip(out.chunks_mut(group * output.values())) {
                 self.pack_channels(images, input, window.padding, &mut words);
                 let count = out.len() / filters;
-                let (rows, targets) = (Rows::new(&words, &starts[..count], walk), &targets[..count]);
-                let (word, panels) = (self.word, &panels);
-                self.isa.run(Product { word, rows, panels, columns: filters, out, targets, accumulate: false });
+                let rows = Rows::new(&words, &starts[..count], layout);
+                let targets = &targets[..count];
+                let word = self.word;
+                let panels = &panels;
+                self.isa.run(MatMul { word, rows, panels, columns: filters, out, targets, accumulate: false });
             }
         })
     }
@@ -103,8 +108,11 @@ impl Direct {
     /// With a stride, input pixels fall into phases that are each reached by their own few taps.
     pub fn input_gradient(self, gradients: &[f32], weights: &[f32]) -> Vec<f32> {
         let ConvShape { input, window, filters } = self.shape;
-        let (stride, padding, border) = (window.stride, window.padding, window.size.map(|side| side - 1));
-        let (output, group) = (self.shape.output(), self.group());
+        let stride = window.stride;
+        let padding = window.padding;
+        let border = window.size.map(|side| side - 1);
+        let output = self.shape.output();
+        let group = self.group();
         let packed = self.packed(output, border).with_border([1, 1]);
         let border = border.map(|side| side + 1);
         let phases = grid(stride).filter_map(|phase| {
@@ -136,9 +144,11 @@ impl Direct {
                 for (starts, targets, segments, panels) in &phases {
                     let count = starts.len() / group * (out.len() / input.values());
                     let rows =
-                        Rows::new(&words, &starts[..count], Walk { segments, steps: packed.channels, stride: 1 });
-                    let (word, columns, targets) = (self.word, input.channels, &targets[..count]);
-                    self.isa.run(Product { word, rows, panels, columns, out, targets, accumulate: false });
+                        Rows::new(&words, &starts[..count], RowLayout { segments, steps: packed.channels, stride: 1 });
+                    let word = self.word;
+                    let columns = input.channels;
+                    let targets = &targets[..count];
+                    self.isa.run(MatMul { word, rows, panels, columns, out, targets, accumulate: false });
                 }
             }
         })
@@ -150,7 +160,9 @@ impl Direct {
         match (self.word, images.get(image.values() + from..)) {
             (Word::Float, _) => words.copy_from_slice(bytemuck::cast_slice(low)),
             (_, Some(high)) if !high.is_empty() => {
-                words.iter_mut().zip(low).zip(high).for_each(|((word, low), high)| *word = bf16_pair(*low, *high));
+                for ((word, low), high) in words.iter_mut().zip(low).zip(high) {
+                    *word = bf16_pair(*low, *high);
+                }
             }
             _ => words.iter_mut().zip(low).for_each(|(word, low)| *word = bf16_pair(*low, 0.0)),
         }
@@ -158,7 +170,9 @@ impl Direct {
 
     pub fn weight_gradient(self, images: &[f32], gradients: &[f32]) -> Vec<f32> {
         let ConvShape { input, window, filters } = self.shape;
-        let (output, padded, group) = (self.shape.output(), input.with_border(window.padding), self.group());
+        let output = self.shape.output();
+        let padded = input.with_border(window.padding);
+        let group = self.group();
         let starts = for_each_image(window.size[0], padded.at(1, 0), 0..window.size[1] * input.channels);
         let targets = multiples(starts.len(), filters);
         let lines = for_each_image(
@@ -166,12 +180,14 @@ impl Direct {
             padded.values(),
             multiples(output.height, padded.at(window.stride[0], 0)).into_iter(),
         );
-        let (width, lines_at_once) = (self.isa.panel_width(), (2 * GROUP_PIXELS).div_ceil(output.width));
+        let width = self.isa.panel_width();
+        let lines_at_once = (2 * GROUP_PIXELS).div_ceil(output.width);
         let [input_set, output_set] = [input, output].map(|image| self.per_word() * image.values());
 
         sum_shares([images, gradients], [input.values(), output.values()], |images, gradients| {
             let mut total = vec![0.0; starts.len() * filters];
-            let (mut words, mut slopes) = (vec![0; group * padded.values()], vec![0; group * output.values()]);
+            let mut words = vec![0; group * padded.values()];
+            let mut grads = vec![0; group * output.values()];
             for (images, gradients) in images.chunks(group * input_set).zip(gradients.chunks(group * output_set)) {
                 let sets = images.chunks(input_set).zip(gradients.chunks(output_set));
                 let lines = &lines[..sets.len() * output.height];
@@ -180,17 +196,18 @@ impl Direct {
                         let start = index * padded.values() + padded.at(y + window.padding[0], window.padding[1]);
                         self.pack_images(images, input, input.at(y, 0), &mut words[start..][..input.at(1, 0)]);
                     }
-                    self.pack_images(gradients, output, 0, &mut slopes[index * output.values()..][..output.values()]);
+                    self.pack_images(gradients, output, 0, &mut grads[index * output.values()..][..output.values()]);
                 }
-                for (segments, slopes) in
-                    lines.chunks(lines_at_once).zip(slopes.chunks(lines_at_once * output.at(1, 0)))
+                for (segments, grads) in lines.chunks(lines_at_once).zip(grads.chunks(lines_at_once * output.at(1, 0)))
                 {
-                    let walk = Walk { segments, steps: output.width, stride: window.stride[1] * input.channels };
+                    let layout = RowLayout { segments, steps: output.width, stride: window.stride[1] * input.channels };
                     let panels =
-                        &pack_panels(width, walk.depth(), filters, |pixel, filter| slopes[pixel * filters + filter]);
-                    let (word, rows, out, targets) =
-                        (self.word, Rows::new(&words, &starts, walk), &mut total, &targets);
-                    self.isa.run(Product { word, rows, panels, columns: filters, out, targets, accumulate: true });
+                        &pack_panels(width, layout.depth(), filters, |pixel, filter| grads[pixel * filters + filter]);
+                    let word = self.word;
+                    let rows = Rows::new(&words, &starts, layout);
+                    let out = &mut total;
+                    let targets = &targets;
+                    self.isa.run(MatMul { word, rows, panels, columns: filters, out, targets, accumulate: true });
                 }
             }
             total

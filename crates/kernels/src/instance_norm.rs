@@ -3,11 +3,11 @@
 
 use super::channels::Channels;
 use super::geometry::Extent;
-use super::product::fill_chunks;
+use super::parallel::fill_chunks;
 use super::simd::Isa;
 
 /// Added to each variance, so that a silent channel's rounding noise is not stretched into a signal.
-pub const LEAST_VARIANCE: f32 = 0.01;
+pub const INSTANCE_NORM_EPSILON: f32 = 0.01;
 
 #[derive(Clone, Copy)]
 pub struct InstanceNorm {
@@ -17,7 +17,7 @@ pub struct InstanceNorm {
 
 /// What a channel is multiplied by, from its mean and the mean of its squares.
 pub(super) fn gain(mean: f32, square: f32) -> f32 {
-    ((square - mean * mean).max(0.0) + LEAST_VARIANCE).sqrt().recip()
+    ((square - mean * mean).max(0.0) + INSTANCE_NORM_EPSILON).sqrt().recip()
 }
 
 impl InstanceNorm {
@@ -40,14 +40,15 @@ impl InstanceNorm {
         })
     }
 
-    /// `slopes` is the loss's gradient at `outputs`, which `forward` made of `images`.
-    pub fn backward(self, images: &[f32], outputs: &[f32], slopes: &[f32]) -> Vec<f32> {
+    /// `grads` is the loss's gradient at `outputs`, which `forward` made of `images`.
+    pub fn backward(self, images: &[f32], outputs: &[f32], grads: &[f32]) -> Vec<f32> {
         fill_chunks(images.len(), self.image.values(), |span, gradient| {
-            let [image, out, slope] = [images, outputs, slopes].map(|batch| &batch[span.clone()]);
-            let ((gains, _), (plain, along_output)) = (self.factors(image), self.channels().moments(slope, out));
+            let [image, out, grad] = [images, outputs, grads].map(|batch| &batch[span.clone()]);
+            let (gains, _) = self.factors(image);
+            let (plain, along_output) = self.channels().moments(grad, out);
             let opposed = |means: Vec<f32>| means.iter().zip(&gains).map(|(mean, gain)| -mean * gain).collect();
             let [from_output, shifts]: [Vec<f32>; 2] = [along_output, plain].map(opposed);
-            self.channels().combine(slope, out, [&gains, &from_output, &shifts], f32::NEG_INFINITY, gradient);
+            self.channels().combine(grad, out, [&gains, &from_output, &shifts], f32::NEG_INFINITY, gradient);
         })
     }
 }

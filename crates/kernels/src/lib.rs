@@ -6,6 +6,8 @@
 #![cfg_attr(not(feature = "networks"), allow(dead_code, reason = "the linker needs only `Isa`"))]
 
 #[cfg(feature = "networks")]
+mod any_device;
+#[cfg(feature = "networks")]
 mod channels;
 #[cfg(feature = "networks")]
 mod conv;
@@ -20,14 +22,14 @@ mod instance_norm;
 #[cfg(feature = "networks")]
 pub mod int8;
 #[cfg(feature = "networks")]
+mod matmul;
+#[cfg(feature = "networks")]
 pub mod ops;
 #[cfg(feature = "networks")]
+mod parallel;
+#[cfg(feature = "networks")]
 mod pool;
-#[cfg(feature = "networks")]
-mod product;
 mod simd;
-#[cfg(feature = "networks")]
-mod stock;
 #[cfg(all(test, feature = "networks"))]
 mod tests;
 #[cfg(feature = "networks")]

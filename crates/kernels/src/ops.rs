@@ -1,12 +1,12 @@
-//! The float layers as differentiable candle operations on NHWC tensors: custom ops on the CPU, `stock` elsewhere.
+//! The float layers as differentiable candle operations on NHWC tensors: custom ops on the CPU, `any_device` elsewhere.
 
+use super::any_device;
 use super::channels::Channels;
 use super::conv::{FusedConv, Saved};
 use super::geometry::{ConvShape, Extent, Window};
 use super::instance_norm::InstanceNorm;
 use super::pool::{Pool, Reduce};
 use super::simd::Isa;
-use super::stock;
 use candle_core::{CpuStorage, CustomOp1, CustomOp3, Layout, Result, Shape, Storage, Tensor, WithDType, bail};
 use std::sync::{Arc, OnceLock};
 
@@ -69,7 +69,7 @@ pub fn conv(
         bail!("{rows} rows of parameters do not fit {shape:?}");
     }
     if !images.device().is_cpu() {
-        return stock::conv(images, parameters, residual, options);
+        return any_device::conv(images, parameters, residual, options);
     }
     let saved = Arc::new(OnceLock::new());
     let op = ConvOp {
@@ -120,14 +120,14 @@ impl CustomOp3 for ConvOp {
         parameters: &Tensor,
         residual: &Tensor,
         out: &Tensor,
-        slope: &Tensor,
+        grad: &Tensor,
     ) -> Result<ThreeGradients> {
         let Some(saved) = self.saved.get() else { bail!("backward pass before the forward one") };
         let to_input = images.track_op();
         let (gradients, to_residual) =
-            with_floats([images, parameters, out, &slope.contiguous()?], |[images, parameters, out, slope]| {
-                let to_residual = residual.track_op().then(|| self.conv.before_relu(out, slope));
-                Ok((self.conv.backward(images, parameters, out, saved, slope, to_input), to_residual))
+            with_floats([images, parameters, out, &grad.contiguous()?], |[images, parameters, out, grad]| {
+                let to_residual = residual.track_op().then(|| self.conv.before_relu(out, grad));
+                Ok((self.conv.backward(images, parameters, out, saved, grad, to_input), to_residual))
             })?;
         Ok((
             gradients.input.map(|values| shaped_like(images, values)).transpose()?,
@@ -139,7 +139,7 @@ impl CustomOp3 for ConvOp {
 
 pub fn pool(isa: Isa, images: &Tensor, window: Window, reduce: Reduce) -> Result<Tensor> {
     if !images.device().is_cpu() {
-        return stock::pool(images, window, reduce);
+        return any_device::pool(images, window, reduce);
     }
     images.contiguous()?.apply_op1(Pool { isa, input: extent(images)?, window, reduce })
 }
@@ -155,16 +155,16 @@ impl CustomOp1 for Pool {
         Ok((CpuStorage::F32(out), shape))
     }
 
-    fn bwd(&self, images: &Tensor, pooled: &Tensor, slope: &Tensor) -> Result<Option<Tensor>> {
+    fn bwd(&self, images: &Tensor, pooled: &Tensor, grad: &Tensor) -> Result<Option<Tensor>> {
         let gradient =
-            with_floats([images, pooled, &slope.contiguous()?], |[x, y, slope]| Ok(self.backward(x, y, slope)))?;
+            with_floats([images, pooled, &grad.contiguous()?], |[x, y, grad]| Ok(self.backward(x, y, grad)))?;
         shaped_like(images, gradient).map(Some)
     }
 }
 
 pub fn instance_norm(isa: Isa, images: &Tensor) -> Result<Tensor> {
     if !images.device().is_cpu() {
-        return stock::instance_norm(images);
+        return any_device::instance_norm(images);
     }
     images.contiguous()?.apply_op1(InstanceNorm { isa, image: extent(images)? })
 }
@@ -178,9 +178,8 @@ impl CustomOp1 for InstanceNorm {
         Ok((CpuStorage::F32(self.forward(contiguous(storage, layout)?)), layout.shape().clone()))
     }
 
-    fn bwd(&self, images: &Tensor, out: &Tensor, slope: &Tensor) -> Result<Option<Tensor>> {
-        let gradient =
-            with_floats([images, out, &slope.contiguous()?], |[x, y, slope]| Ok(self.backward(x, y, slope)))?;
+    fn bwd(&self, images: &Tensor, out: &Tensor, grad: &Tensor) -> Result<Option<Tensor>> {
+        let gradient = with_floats([images, out, &grad.contiguous()?], |[x, y, grad]| Ok(self.backward(x, y, grad)))?;
         shaped_like(images, gradient).map(Some)
     }
 }
@@ -188,7 +187,7 @@ impl CustomOp1 for InstanceNorm {
 /// `base + stream * weights`, with one weight for each channel.
 pub fn add_weighted(base: &Tensor, stream: &Tensor, weights: &Tensor) -> Result<Tensor> {
     if !base.device().is_cpu() {
-        return stock::add_weighted(base, stream, weights);
+        return any_device::add_weighted(base, stream, weights);
     }
     base.contiguous()?.apply_op3(&stream.contiguous()?, &weights.contiguous()?, AddWeighted)
 }
@@ -223,14 +222,14 @@ impl CustomOp3 for AddWeighted {
         Ok((CpuStorage::F32(out), l1.shape().clone()))
     }
 
-    fn bwd(&self, _: &Tensor, stream: &Tensor, weights: &Tensor, _: &Tensor, slope: &Tensor) -> Result<ThreeGradients> {
+    fn bwd(&self, _: &Tensor, stream: &Tensor, weights: &Tensor, _: &Tensor, grad: &Tensor) -> Result<ThreeGradients> {
         let (to_stream, to_weights) =
-            with_floats([stream, weights, &slope.contiguous()?], |[stream, weights, slope]| {
-                let (_, means) = channels_of(weights).batch_moments(|span| &slope[span], stream);
+            with_floats([stream, weights, &grad.contiguous()?], |[stream, weights, grad]| {
+                let (_, means) = channels_of(weights).batch_moments(|span| &grad[span], stream);
                 let pixels = (stream.len() / weights.len()) as f32;
-                Ok((weigh(slope, 0.0, slope, weights), means.iter().map(|mean| mean * pixels).collect()))
+                Ok((weigh(grad, 0.0, grad, weights), means.iter().map(|mean| mean * pixels).collect()))
             })?;
-        Ok((Some(slope.clone()), Some(shaped_like(stream, to_stream)?), Some(shaped_like(weights, to_weights)?)))
+        Ok((Some(grad.clone()), Some(shaped_like(stream, to_stream)?), Some(shaped_like(weights, to_weights)?)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Max and mean pooling in f32, and their gradients.
 
 use super::geometry::{Extent, Window};
-use super::product::fill_chunks;
+use super::parallel::fill_chunks;
 use super::simd::Isa;
 use serde::Serialize;
 
@@ -25,7 +25,8 @@ pub struct Pool {
 impl Pool {
     pub fn forward(self, images: &[f32]) -> Vec<f32> {
         let Self { isa, input, window, reduce } = self;
-        let (output, share) = (window.output(input), (window.taps() as f32).recip());
+        let output = window.output(input);
+        let share = (window.taps() as f32).recip();
         fill_chunks(images.len() / input.values() * output.values(), output.values(), |span, out| {
             let image = &images[span.start / output.values() * input.values()..];
             isa.vectorise(
@@ -53,20 +54,24 @@ impl Pool {
     }
 
     /// Where several pixels tie for the maximum, the first takes the gradient.
-    pub fn backward(self, images: &[f32], pooled: &[f32], slope: &[f32]) -> Vec<f32> {
+    pub fn backward(self, images: &[f32], pooled: &[f32], grad: &[f32]) -> Vec<f32> {
         let Self { isa, input, window, reduce } = self;
-        let (output, share) = (window.output(input), (window.taps() as f32).recip());
+        let output = window.output(input);
+        let share = (window.taps() as f32).recip();
         fill_chunks(images.len(), input.values(), |span, gradient| {
             let first = span.start / input.values() * output.values();
-            let (image, pooled, slope) = (&images[span], &pooled[first..], &slope[first..]);
+            let image = &images[span];
+            let pooled = &pooled[first..];
+            let grad = &grad[first..];
             let mut unclaimed = vec![0.0; input.channels];
             isa.vectorise(
                 #[inline(always)]
                 || {
                     for (y, x) in output.positions() {
-                        let (count, [rows, columns]) = (unclaimed.len(), window.covered(input, y, x));
+                        let count = unclaimed.len();
+                        let [rows, columns] = window.covered(input, y, x);
                         let pooled = &pooled[output.at(y, x)..][..count];
-                        unclaimed.copy_from_slice(&slope[output.at(y, x)..][..count]);
+                        unclaimed.copy_from_slice(&grad[output.at(y, x)..][..count]);
                         for y in rows {
                             for x in columns.clone() {
                                 let pixel = &image[input.at(y, x)..][..count];

@@ -18,13 +18,13 @@ pub enum Word {
 
 /// The words of a row, as offsets from its start: `steps` of them, `stride` apart, from each of `segments`.
 #[derive(Clone, Copy)]
-pub struct Walk<'a> {
+pub struct RowLayout<'a> {
     pub segments: &'a [usize],
     pub steps: usize,
     pub stride: usize,
 }
 
-impl Walk<'_> {
+impl RowLayout<'_> {
     #[inline(always)]
     pub fn depth(self) -> usize {
         self.segments.len() * self.steps
@@ -36,18 +36,18 @@ impl Walk<'_> {
 pub struct Rows<'a> {
     words: &'a [u32],
     starts: &'a [usize],
-    walk: Walk<'a>,
+    layout: RowLayout<'a>,
 }
 
 pub type Sums<S> = [[<S as Simd>::V; 2]; MAX_ROWS];
 
 impl<'a> Rows<'a> {
     #[inline(always)]
-    pub fn new(words: &'a [u32], starts: &'a [usize], walk: Walk<'a>) -> Self {
+    pub fn new(words: &'a [u32], starts: &'a [usize], layout: RowLayout<'a>) -> Self {
         let last = |offsets: &[usize]| offsets.iter().fold(0, |last, &offset| offset.max(last));
-        let reach = last(starts) + last(walk.segments) + walk.steps.saturating_sub(1) * walk.stride;
+        let reach = last(starts) + last(layout.segments) + layout.steps.saturating_sub(1) * layout.stride;
         assert!(reach < words.len(), "a row runs past its buffer");
-        Self { words, starts, walk }
+        Self { words, starts, layout }
     }
 
     #[inline(always)]
@@ -57,7 +57,7 @@ impl<'a> Rows<'a> {
 
     #[inline(always)]
     pub fn depth(&self) -> usize {
-        self.walk.depth()
+        self.layout.depth()
     }
 
     #[inline(always)]
@@ -69,11 +69,12 @@ impl<'a> Rows<'a> {
     /// for any past the end. `word` must be a constant, so that only its own arithmetic is compiled in.
     #[inline(always)]
     pub fn tile<S: Simd>(&self, simd: S, word: Word, first: usize, panel: &[u32]) -> Sums<S> {
-        let (rows, zero) = (Self::in_tile::<S>(word), simd.splat_word(0));
-        let (run, stride) = if word == Word::Bytes { (BYTE_RUN, 1) } else { (1, self.walk.stride) };
+        let rows = Self::in_tile::<S>(word);
+        let zero = simd.splat_word(0);
+        let (run, stride) = if word == Word::Bytes { (BYTE_RUN, 1) } else { (1, self.layout.stride) };
         let narrow = word == Word::Bytes && S::NARROW_SUMS;
         assert!(panel.len() >= self.depth() * 2 * S::LANES);
-        assert!(self.walk.steps.is_multiple_of(run) && stride == self.walk.stride);
+        assert!(self.layout.steps.is_multiple_of(run) && stride == self.layout.stride);
 
         let mut starts = [self.words.as_ptr(); MAX_ROWS];
         for row in 0..rows {
@@ -81,9 +82,9 @@ impl<'a> Rows<'a> {
         }
         let mut column = panel.as_ptr().cast::<[S::V; 2]>();
         let mut sums = [[zero; 2]; MAX_ROWS];
-        for &segment in self.walk.segments {
+        for &segment in self.layout.segments {
             let mut at = segment;
-            for _ in 0..self.walk.steps / run {
+            for _ in 0..self.layout.steps / run {
                 let mut partial = if narrow { [[zero; 2]; MAX_ROWS] } else { sums };
                 for _ in 0..run {
                     // SAFETY: the panel holds `depth` pairs of vectors, as asserted above.
@@ -92,7 +93,8 @@ impl<'a> Rows<'a> {
                         // SAFETY: `new` checked the furthest word of the furthest row.
                         let value = simd.splat_word(unsafe { *starts[row].add(at) });
                         for half in 0..2 {
-                            let (sum, weights) = (&mut partial[row][half], weights[half]);
+                            let sum = &mut partial[row][half];
+                            let weights = weights[half];
                             *sum = match word {
                                 Word::Float => simd.mul_add(value, weights, *sum),
                                 Word::Bf16Pair => simd.dot_bf16(value, weights, *sum),
@@ -106,7 +108,8 @@ impl<'a> Rows<'a> {
                 }
                 for row in 0..rows {
                     for half in 0..2 {
-                        let (sum, partial) = (&mut sums[row][half], partial[row][half]);
+                        let sum = &mut sums[row][half];
+                        let partial = partial[row][half];
                         *sum = if narrow { simd.widen(partial, *sum) } else { partial };
                     }
                 }

@@ -2,9 +2,10 @@
 //! 1x3 and 3x1. A tile becomes 6 points along such a side, and each point is a matrix product of its own.
 
 use super::geometry::{ConvShape, Extent, Window};
-use super::product::{Product, map_shares, multiples, sum_shares};
+use super::matmul::{MatMul, multiples};
+use super::parallel::{map_shares, sum_shares};
 use super::simd::{Isa, Kernel, Simd};
-use super::tile::{Rows, Walk, Word, pack_panels};
+use super::tile::{RowLayout, Rows, Word, pack_panels};
 
 /// `to` rows of `from` coefficients.
 #[derive(Clone, Copy)]
@@ -19,7 +20,8 @@ impl Matrix {
         let mut rows = [[0.0; 6]; 6];
         let mut index = 0;
         while index < FROM * TO {
-            let (row, column) = (index / FROM, index % FROM);
+            let row = index / FROM;
+            let column = index % FROM;
             *(if transpose { &mut rows[column][row] } else { &mut rows[row][column] }) = values[row][column];
             index += 1;
         }
@@ -32,7 +34,8 @@ impl Matrix {
         for row in 0..self.to {
             let mut sum = None;
             for column in 0..6 {
-                let (factor, value) = (self.rows[row][column], values[column]);
+                let factor = self.rows[row][column];
+                let value = values[column];
                 sum = match sum {
                     _ if factor == 0.0 => sum,
                     None => Some(simd.mul(simd.splat(factor), value)),
@@ -119,13 +122,17 @@ impl<const M: usize> Kernel for Transform<'_, M> {
 impl<const M: usize> Transform<'_, M> {
     #[inline(always)]
     fn along<S: Simd, const TALL: bool, const WIDE: bool>(self, simd: S) {
-        let (matrix, zero) = (const { &MATRICES[M] }, simd.splat(0.0));
-        let ((source, from, source_pitch), (target, to, target_pitch)) = (self.source, self.target);
+        let matrix = const { &MATRICES[M] };
+        let zero = simd.splat(0.0);
+        let (source, from, source_pitch) = self.source;
+        let (target, to, target_pitch) = self.target;
         let side = |transformed: bool, length: usize| if transformed { length } else { 1 };
         for channel in (0..self.channels).step_by(S::LANES) {
-            let (run, within) = (channel / (2 * S::LANES), channel % (2 * S::LANES));
+            let run = channel / (2 * S::LANES);
+            let within = channel % (2 * S::LANES);
             let lanes = S::LANES.min(self.channels - channel);
-            let (source, target) = (&source[run * source_pitch + within..], &mut target[run * target_pitch + within..]);
+            let source = &source[run * source_pitch + within..];
+            let target = &mut target[run * target_pitch + within..];
             let mut lines = [[zero; 6]; 6];
             for y in 0..side(TALL, matrix.from) {
                 for x in 0..side(WIDE, matrix.from) {
@@ -206,7 +213,8 @@ impl Winograd {
 
     /// The `(image, y, x)` of each tile's first output pixel.
     fn corners(self, images: usize) -> Vec<[usize; 3]> {
-        let (output, [height, width]) = (self.shape.output(), self.sides(4));
+        let output = self.shape.output();
+        let [height, width] = self.sides(4);
         let rows = (0..images).flat_map(|image| (0..output.height).step_by(height).map(move |y| (image, y)));
         rows.flat_map(|(image, y)| (0..output.width).step_by(width).map(move |x| [image, y, x])).collect()
     }
@@ -214,7 +222,8 @@ impl Winograd {
     fn pixels(extent: Extent, [image, top, left]: [usize; 3], padding: [usize; 2]) -> Cells {
         let inside = |at: usize, padding, length| at.checked_sub(padding).filter(|&at| at < length);
         cells(|y, x| {
-            let (y, x) = (inside(top + y, padding[0], extent.height)?, inside(left + x, padding[1], extent.width)?);
+            let y = inside(top + y, padding[0], extent.height)?;
+            let x = inside(left + x, padding[1], extent.width)?;
             Some(image * extent.values() + extent.at(y, x))
         })
     }
@@ -235,7 +244,8 @@ impl Winograd {
 
     /// Leaves `[tile][channel]` at each point.
     fn transform_input(self, images: &[f32], corners: &[[usize; 3]], points: &mut Points) {
-        let (input, width) = (self.shape.input, self.isa.panel_width());
+        let input = self.shape.input;
+        let width = self.isa.panel_width();
         for (tile, &corner) in corners.iter().enumerate() {
             let from = Self::pixels(input, corner, self.shape.window.padding);
             let to = self.spread(6, tile * input.channels, points.size);
@@ -244,7 +254,8 @@ impl Winograd {
     }
 
     pub fn forward(self, images: &[f32], weights: &[f32]) -> Vec<f32> {
-        let (channels, filters) = (self.shape.input.channels, self.shape.filters);
+        let channels = self.shape.input.channels;
+        let filters = self.shape.filters;
         self.convolve(images, |tap, channel, filter| weights[(tap * channels + channel) * filters + filter])
     }
 
@@ -261,33 +272,44 @@ impl Winograd {
 
     fn convolve(self, images: &[f32], weight: impl Fn(usize, usize, usize) -> f32) -> Vec<f32> {
         let ConvShape { input, window, filters } = self.shape;
-        let (output, channels, width, block) =
-            (self.shape.output(), input.channels, self.isa.panel_width(), self.block());
+        let output = self.shape.output();
+        let channels = input.channels;
+        let width = self.isa.panel_width();
+        let block = self.block();
         // A panel's rows are contiguous, so the transform takes a whole panel as one long run of channels.
         let size = filters.next_multiple_of(width) * channels;
         let taps =
             (0..window.taps()).map(|tap| pack_panels(width, channels, filters, |c, f| weight(tap, c, f).to_bits()));
-        let (taps, mut panels) = (taps.collect::<Vec<_>>().concat(), self.points(size));
-        let (from, to) = (self.spread(3, 0, size), self.spread(6, 0, panels.size));
+        let taps = taps.collect::<Vec<_>>().concat();
+        let mut panels = self.points(size);
+        let from = self.spread(3, 0, size);
+        let to = self.spread(6, 0, panels.size);
         self.transform::<FROM_FILTER>(
             size,
             (bytemuck::cast_slice(&taps), &from, width),
             (&mut panels.values, &to, width),
         );
 
-        let (starts, targets) = (multiples(block, channels), multiples(block, filters));
+        let starts = multiples(block, channels);
+        let targets = multiples(block, filters);
         map_shares(images, [input.values(), output.values()], |images, out| {
-            let (mut inputs, mut sums) = (self.points(block * channels), self.points(block * filters));
+            let mut inputs = self.points(block * channels);
+            let mut sums = self.points(block * filters);
             for corners in self.corners(images.len() / input.values()).chunks(block) {
                 self.transform_input(images, corners, &mut inputs);
-                let (starts, targets) = (&starts[..corners.len()], &targets[..corners.len()]);
+                let starts = &starts[..corners.len()];
+                let targets = &targets[..corners.len()];
                 for point in 0..self.point_count() {
-                    let rows = Rows::new(inputs.at(point), starts, Walk { segments: &[0], steps: channels, stride: 1 });
-                    let (word, panels, out) = (Word::Float, panels.at(point), sums.at_mut(point));
-                    self.isa.run(Product { word, rows, panels, columns: filters, out, targets, accumulate: false });
+                    let rows =
+                        Rows::new(inputs.at(point), starts, RowLayout { segments: &[0], steps: channels, stride: 1 });
+                    let word = Word::Float;
+                    let panels = panels.at(point);
+                    let out = sums.at_mut(point);
+                    self.isa.run(MatMul { word, rows, panels, columns: filters, out, targets, accumulate: false });
                 }
                 for (tile, &corner) in corners.iter().enumerate() {
-                    let (from, to) = (self.spread(6, tile * filters, sums.size), Self::pixels(output, corner, [0, 0]));
+                    let from = self.spread(6, tile * filters, sums.size);
+                    let to = Self::pixels(output, corner, [0, 0]);
                     self.transform::<TO_OUTPUT>(filters, (&sums.values, &from, width), (out, &to, width));
                 }
             }
@@ -296,29 +318,38 @@ impl Winograd {
 
     pub fn weight_gradient(self, images: &[f32], gradients: &[f32]) -> Vec<f32> {
         let ConvShape { input, filters, .. } = self.shape;
-        let (output, channels, width, block) =
-            (self.shape.output(), input.channels, self.isa.panel_width(), self.block());
-        let (starts, targets, size) = (multiples(channels, 1), &multiples(channels, filters), channels * filters);
+        let output = self.shape.output();
+        let channels = input.channels;
+        let width = self.isa.panel_width();
+        let block = self.block();
+        let starts = multiples(channels, 1);
+        let targets = &multiples(channels, filters);
+        let size = channels * filters;
 
         sum_shares([images, gradients], [input.values(), output.values()], |images, gradients| {
-            let (mut inputs, mut sums) = (self.points(block * channels), self.points(size));
-            let mut slopes = self.points(block * filters.next_multiple_of(width));
+            let mut inputs = self.points(block * channels);
+            let mut sums = self.points(size);
+            let mut grads = self.points(block * filters.next_multiple_of(width));
             for (index, corners) in self.corners(images.len() / input.values()).chunks(block).enumerate() {
                 self.transform_input(images, corners, &mut inputs);
                 for (tile, &corner) in corners.iter().enumerate() {
-                    let (from, to) = (Self::pixels(output, corner, [0, 0]), self.spread(6, tile * width, slopes.size));
-                    let panels = (&mut slopes.values[..], &to, corners.len() * width);
+                    let from = Self::pixels(output, corner, [0, 0]);
+                    let to = self.spread(6, tile * width, grads.size);
+                    let panels = (&mut grads.values[..], &to, corners.len() * width);
                     self.transform::<FROM_GRADIENT>(filters, (gradients, &from, width), panels);
                 }
                 for point in 0..self.point_count() {
-                    let walk = Walk { segments: &[0], steps: corners.len(), stride: channels };
-                    let (word, rows) = (Word::Float, Rows::new(inputs.at(point), &starts, walk));
-                    let (panels, out) = (slopes.at(point), sums.at_mut(point));
-                    self.isa.run(Product { word, rows, panels, columns: filters, out, targets, accumulate: index > 0 });
+                    let layout = RowLayout { segments: &[0], steps: corners.len(), stride: channels };
+                    let word = Word::Float;
+                    let rows = Rows::new(inputs.at(point), &starts, layout);
+                    let panels = grads.at(point);
+                    let out = sums.at_mut(point);
+                    self.isa.run(MatMul { word, rows, panels, columns: filters, out, targets, accumulate: index > 0 });
                 }
             }
             let mut total = vec![0.0; self.shape.depth() * filters];
-            let (from, to) = (self.spread(6, 0, sums.size), self.spread(3, 0, size));
+            let from = self.spread(6, 0, sums.size);
+            let to = self.spread(3, 0, size);
             self.transform::<TO_FILTER>(size, (&sums.values, &from, width), (&mut total, &to, width));
             total
         })

@@ -55,7 +55,8 @@ impl Differences {
     pub fn of_people(people: &[Vec<&[f32]>]) -> Option<Self> {
         let all: Vec<_> = people.concat();
         let width = all.first().map(|first| first.len()).filter(|&width| width > 0 && people.len() > 1)?;
-        let (mut same, mut different) = (Scatter::new(width), Scatter::new(width));
+        let mut same = Scatter::new(width);
+        let mut different = Scatter::new(width);
         // The mean square of the differences between n vectors is 2n / (n - 1) times that about their mean.
         let about_mean = |scatter: &mut Scatter, vectors: &[&[f32]]| {
             let count = vectors.len() as f32;
@@ -66,7 +67,9 @@ impl Differences {
                 scatter.add(&vector.iter().map(|value| scale * value).collect::<Vec<_>>(), &mean);
             }
         };
-        people.iter().filter(|views| views.len() > 1).for_each(|views| about_mean(&mut same, views));
+        for views in people.iter().filter(|views| views.len() > 1) {
+            about_mean(&mut same, views);
+        }
         about_mean(&mut different, &all);
         Self::new(same, different)
     }

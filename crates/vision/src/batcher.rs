@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, anyhow};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// The longest that work waits for company.
-const PATIENCE: Duration = Duration::from_millis(2);
+/// The longest that work waits for more to join it.
+const MAX_WAIT: Duration = Duration::from_millis(2);
 
 /// Only items of one `[height, width]` share a batch.
 type Size = [usize; 2];
@@ -23,7 +24,7 @@ struct Request<T> {
 struct Queue<T> {
     incoming: Receiver<Request<T>>,
     /// Taken from `incoming`, but of another size than the batch then being made.
-    passed_over: VecDeque<Request<T>>,
+    deferred: VecDeque<Request<T>>,
 }
 
 pub struct Batcher<T> {
@@ -38,10 +39,12 @@ fn capacity(max_pixels: usize, [height, width]: Size) -> usize {
 impl<T> Queue<T> {
     /// The oldest request, and those that can join it in time. `None` once the batcher is dropped.
     fn next_batch(&mut self, max_pixels: usize) -> Option<Vec<Request<T>>> {
-        let first = self.passed_over.pop_front().or_else(|| self.incoming.recv().ok())?;
-        let (size, deadline, mut room) =
-            (first.size, first.made + PATIENCE, capacity(max_pixels, first.size) - first.items.len());
-        let (mut batch, mut waiting) = (vec![first], std::mem::take(&mut self.passed_over));
+        let first = self.deferred.pop_front().or_else(|| self.incoming.recv().ok())?;
+        let size = first.size;
+        let deadline = first.made + MAX_WAIT;
+        let mut room = capacity(max_pixels, first.size) - first.items.len();
+        let mut batch = vec![first];
+        let mut waiting = std::mem::take(&mut self.deferred);
         while room > 0
             && let Some(next) = waiting.pop_front().or_else(|| self.incoming.recv_deadline(deadline).ok())
         {
@@ -49,11 +52,31 @@ impl<T> Queue<T> {
                 room -= next.items.len();
                 batch.push(next);
             } else {
-                self.passed_over.push_back(next);
+                self.deferred.push_back(next);
             }
         }
-        self.passed_over.extend(waiting);
+        self.deferred.extend(waiting);
         Some(batch)
+    }
+}
+
+/// Replies to each request with its own items' values.
+fn run_batch<T>(work: impl FnOnce(&[T], Size) -> Result<Vec<f32>>, mut batch: Vec<Request<T>>) {
+    let counts: Vec<_> = batch.iter().map(|request| request.items.len()).collect();
+    let items: Vec<_> = batch.iter_mut().flat_map(|request| request.items.drain(..)).collect();
+    let outcome = work(&items, batch[0].size);
+    let mut done = 0;
+    for (request, count) in batch.into_iter().zip(counts) {
+        let reply = match &outcome {
+            Ok(values) => {
+                let per_item = values.len() / items.len();
+                Ok(values[done * per_item..][..count * per_item].to_vec())
+            }
+            Err(error) => Err(format!("{error:#}")),
+        };
+        // The caller may have given up on an earlier part's error.
+        let _ = request.reply.send(reply);
+        done += count;
     }
 }
 
@@ -64,22 +87,13 @@ impl<T: Send + 'static> Batcher<T> {
         W: FnMut(&[T], Size) -> Result<Vec<f32>> + Send + 'static,
     {
         let (requests, incoming) = unbounded();
-        let queue = Arc::new(Mutex::new(Queue { incoming, passed_over: VecDeque::new() }));
+        let queue = Arc::new(Mutex::new(Queue { incoming, deferred: VecDeque::new() }));
         for mut work in workers {
             let queue = queue.clone();
-            let next = move || queue.lock().unwrap_or_else(PoisonError::into_inner).next_batch(max_pixels);
+            let next = move || queue.lock().next_batch(max_pixels);
             std::thread::Builder::new().name("batch".to_owned()).spawn(move || {
-                while let Some(mut batch) = next() {
-                    let counts: Vec<_> = batch.iter().map(|request| request.items.len()).collect();
-                    let items: Vec<_> = batch.iter_mut().flat_map(|request| request.items.drain(..)).collect();
-                    let (outcome, mut done) = (work(&items, batch[0].size), 0);
-                    for (request, count) in batch.into_iter().zip(counts) {
-                        let own = |all: &Vec<f32>| {
-                            all[done * all.len() / items.len()..][..count * all.len() / items.len()].to_vec()
-                        };
-                        let _ = request.reply.send(outcome.as_ref().map(own).map_err(|error| format!("{error:#}")));
-                        done += count;
-                    }
+                while let Some(batch) = next() {
+                    run_batch(&mut work, batch);
                 }
             })?;
         }
@@ -88,10 +102,11 @@ impl<T: Send + 'static> Batcher<T> {
 
     /// Waits for the items' values, in order.
     pub fn run(&self, items: impl IntoIterator<Item = T>, size: Size) -> Result<Vec<f32>> {
-        let (mut items, mut replies) = (items.into_iter().peekable(), Vec::new());
+        let mut items = items.into_iter().peekable();
+        let mut replies = Vec::new();
         while items.peek().is_some() {
-            let ((reply, replied), items) =
-                (bounded(1), items.by_ref().take(capacity(self.max_pixels, size)).collect());
+            let (reply, replied) = bounded(1);
+            let items = items.by_ref().take(capacity(self.max_pixels, size)).collect();
             let _ = self.requests.send(Request { items, size, made: Instant::now(), reply });
             replies.push(replied);
         }
@@ -139,7 +154,7 @@ mod tests {
                 .unwrap();
         }
         drop(requests);
-        let mut queue = Queue { incoming, passed_over: VecDeque::new() };
+        let mut queue = Queue { incoming, deferred: VecDeque::new() };
         let batches = std::iter::from_fn(|| queue.next_batch(100)).map(|batch| (batch[0].size[0], batch.len()));
         assert_eq!(batches.collect::<Vec<_>>(), [(1, 3), (2, 1), (3, 1)]);
     }

@@ -1,6 +1,6 @@
 //! Finds people in a picture.
 
-use super::eye::Eye;
+use super::backend::Backend;
 use super::nms::{Boxes, non_maximum_suppression};
 use super::onnx::{OnnxDetector, OnnxOptions};
 use super::picture::Picture;
@@ -13,12 +13,12 @@ use std::path::Path;
 /// The network sees every picture at this height, unless that makes it wider than `MAX_WIDTH`.
 const HEIGHT: f32 = detector::FRAME[0] as f32;
 const MAX_WIDTH: f32 = 4.0 * HEIGHT;
-const LEAST_SCORE: f32 = 0.05;
+const MIN_SCORE: f32 = 0.05;
 
 pub struct Detector(Engine);
 
 enum Engine {
-    Own(Eye),
+    Own(Backend),
     Onnx(OnnxDetector),
 }
 
@@ -28,7 +28,7 @@ impl Detector {
     }
 
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        Ok(Self(Engine::Own(Eye::new(detector::graph(weights)?, weights, runtime, false)?)))
+        Ok(Self(Engine::Own(Backend::new(detector::graph(weights)?, weights, runtime, false)?)))
     }
 
     pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
@@ -37,7 +37,7 @@ impl Detector {
 
     /// Whether calls from many threads are joined, and cost little more than one.
     pub fn is_batched(&self) -> bool {
-        matches!(&self.0, Engine::Own(eye) if eye.is_batched())
+        matches!(&self.0, Engine::Own(backend) if backend.is_batched())
     }
 
     /// If not, small regions save nothing: the network has one size, or only those of one size share a batch.
@@ -71,18 +71,20 @@ impl Detector {
         }
         let mut found = match &self.0 {
             Engine::Own(model) => candidates(model, picture, region, scale)?,
-            Engine::Onnx(model) => model.candidates(picture, region, scale, LEAST_SCORE)?,
+            Engine::Onnx(model) => model.candidates(picture, region, scale, MIN_SCORE)?,
         };
-        found.iter_mut().for_each(|found| found.rect = found.rect.intersection(region));
+        for found in found.iter_mut() {
+            found.rect = found.rect.intersection(region);
+        }
         found.retain(|found| found.rect.area() > 0.0);
         Ok(non_maximum_suppression(found, Boxes::Voted))
     }
 }
 
-fn candidates(model: &Eye, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
+fn candidates(model: &Backend, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
     let size = [region.h, region.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
-    let output = model.look([(picture, region)], size)?;
-    let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= LEAST_SCORE);
+    let output = model.run([(picture, region)], size)?;
+    let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= MIN_SCORE);
     let place = |cell: Cell| Detection { rect: cell.rect().mapped(Rect::of_size(size), region), score: cell.score() };
     Ok(likely.map(place).collect())
 }

@@ -1,6 +1,6 @@
 //! Describes the appearance of people.
 
-use super::eye::Eye;
+use super::backend::Backend;
 use super::onnx::{OnnxEmbedder, OnnxOptions};
 use super::picture::Picture;
 use crate::nn::attributes::AttributeHead;
@@ -20,7 +20,7 @@ pub struct Embedder {
 }
 
 enum Engine {
-    Own(Eye),
+    Own(Backend),
     Onnx(OnnxEmbedder),
 }
 
@@ -41,7 +41,7 @@ impl Embedder {
         let head =
             AttributeHead::new(&Weights::from_bytes(include_bytes!("../../../weights/attributes.safetensors"))?)?;
         let head = (head.embedder == fingerprint).then_some(head);
-        Ok(Self { engine: Engine::Own(Eye::new(graph, weights, runtime, true)?), fingerprint, head })
+        Ok(Self { engine: Engine::Own(Backend::new(graph, weights, runtime, true)?), fingerprint, head })
     }
 
     pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
@@ -69,8 +69,8 @@ impl Embedder {
     /// Describes each person, given as a box in a picture, in one batch.
     pub fn describe<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Appearance>> {
         let descriptors = self.embed(people)?;
-        let chances = self.head.as_ref().map_or(Ok(Vec::new()), |head| head.chances(&descriptors))?;
-        let mut descriptions = chances.into_iter().map(Description::new);
+        let probabilities = self.head.as_ref().map_or(Ok(Vec::new()), |head| head.probabilities(&descriptors))?;
+        let mut descriptions = probabilities.into_iter().map(Description::new);
         let described = |descriptor| Appearance { description: descriptions.next(), ..Appearance::new(descriptor, 1) };
         Ok(descriptors.into_iter().map(described).collect())
     }
@@ -78,7 +78,7 @@ impl Embedder {
     /// The vectors alone.
     pub fn embed<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Descriptor>> {
         match &self.engine {
-            Engine::Own(eye) => Ok(eye.look(people, CROP)?.chunks(FEATURES).map(Descriptor::new).collect()),
+            Engine::Own(backend) => Ok(backend.run(people, CROP)?.chunks(FEATURES).map(Descriptor::new).collect()),
             Engine::Onnx(model) => model.embed(&Vec::from_iter(
                 people.into_iter().map(|(picture, person)| picture.sample(person, model.crop())),
             )),

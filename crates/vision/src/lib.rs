@@ -1,12 +1,11 @@
 //! From pixels to people and their appearance.
 
+mod backend;
 mod batcher;
 mod canvas;
-mod clarity;
-mod cut;
+mod crop_quality;
 mod detector;
 mod embedder;
-mod eye;
 mod mask;
 mod motion;
 mod nms;
@@ -15,9 +14,10 @@ mod onnx;
 pub mod parity;
 mod photo;
 mod picture;
+mod source_region;
 
 pub use canvas::Canvas;
-pub use clarity::Clarity;
+pub use crop_quality::CropQuality;
 pub use detector::Detector;
 pub use embedder::{Embedder, standardise};
 pub use mask::Mask;

@@ -12,7 +12,8 @@ pub struct Mask(pub Vec<Vec<[f32; 2]>>);
 impl Mask {
     /// Whether each cell of a grid of `[height, width]` over `region` has its centre in a polygon, row by row.
     pub fn raster(&self, region: Rect, [height, width]: [usize; 2]) -> Vec<bool> {
-        let (mut covered, mut crossings) = (vec![false; height * width], Vec::new());
+        let mut covered = vec![false; height * width];
+        let mut crossings = Vec::new();
         let column = |x: f32| (((x - region.x) / region.w * width as f32).round() as usize).min(width);
         for (index, row) in covered.chunks_mut(width).enumerate() {
             let y = region.y + (index as f32 + 0.5) / height as f32 * region.h;
@@ -22,7 +23,9 @@ impl Mask {
                 crossings.clear();
                 crossings.extend(crossing.map(|([x0, y0], [x1, y1])| column(x0 + (y - y0) / (y1 - y0) * (x1 - x0))));
                 crossings.sort_unstable();
-                crossings.as_chunks().0.iter().for_each(|&[from, to]| row[from..to].fill(true));
+                for &[from, to] in crossings.as_chunks().0.iter() {
+                    row[from..to].fill(true);
+                }
             }
         }
         covered

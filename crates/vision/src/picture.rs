@@ -68,7 +68,8 @@ impl BytePlane<'_> {
             let from = from.clamp(0.0, side - 1.0);
             (from / 64.0, (to.clamp(from + 1.0, side) - from) / 64.0)
         };
-        let ((x, w), (y, h)) = (span(region.x, region.right(), columns), span(region.y, region.bottom(), rows));
+        let (x, w) = span(region.x, region.right(), columns);
+        let (y, h) = span(region.y, region.bottom(), rows);
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear)).crop(x, y, w, h);
         // Or the library would take V for the opacity of U.
         resizer.resize_typed(&source, &mut target, &options.use_alpha(false)).expect(FITS);
@@ -81,7 +82,8 @@ impl YuvMatrix {
     pub(super) fn factors(self) -> (i32, [f32; 5]) {
         let (black, luma_gain, chroma_gain) =
             if self.full_range { (0, 1.0, 1.0) } else { (16, 255.0 / 219.0, 255.0 / 224.0) };
-        let (red, blue) = (2.0 * (1.0 - self.red) * chroma_gain, 2.0 * (1.0 - self.blue) * chroma_gain);
+        let red = 2.0 * (1.0 - self.red) * chroma_gain;
+        let blue = 2.0 * (1.0 - self.blue) * chroma_gain;
         let green = 1.0 - self.red - self.blue;
         (black, [luma_gain, red, blue, red * self.red / green, blue * self.blue / green])
     }
@@ -92,7 +94,9 @@ impl YuvMatrix {
         let [gain, red, blue, green_v, green_u] = factors.map(|factor| (factor * 4096.0) as i32);
         let byte = |fixed: i32| (fixed >> 12).clamp(0, 255) as u8;
         for (((out, &luma), &u), &v) in out.as_chunks_mut().0.iter_mut().zip(luma).zip(u).zip(v) {
-            let (luma, u, v) = ((i32::from(luma) - black) * gain + 2048, i32::from(u) - 128, i32::from(v) - 128);
+            let luma = (i32::from(luma) - black) * gain + 2048;
+            let u = i32::from(u) - 128;
+            let v = i32::from(v) - 128;
             *out = [byte(luma + red * v), byte(luma - green_v * v - green_u * u), byte(luma + blue * u)];
         }
     }
@@ -116,14 +120,18 @@ impl Picture<'_> {
             Self::Yuv(luma, ..) => (luma, 1),
         };
         // Every other row will do, and halves what is read from memory.
-        let ([height, width], count) = (plane.size, cell.div_ceil(2) * cell);
-        let (mut sums, reciprocal) = (vec![0u16; width * bytes], (1 << 20) / count as u32 + 1);
+        let [height, width] = plane.size;
+        let count = cell.div_ceil(2) * cell;
+        let mut sums = vec![0u16; width * bytes];
+        let reciprocal = (1 << 20) / count as u32 + 1;
         out.clear();
         for top in (0..height / cell).map(|row| row * cell) {
             sums.fill(0);
             for y in (top..top + cell).step_by(2) {
                 let row = &plane.bytes[y * plane.stride * bytes..];
-                sums.iter_mut().zip(row).for_each(|(sum, &byte)| *sum += u16::from(byte));
+                for (sum, &byte) in sums.iter_mut().zip(row) {
+                    *sum += u16::from(byte);
+                }
             }
             out.extend(sums.chunks_exact(cell * bytes).map(|sums| {
                 let sum: u32 = if bytes == 1 {
@@ -184,10 +192,13 @@ impl Picture<'_> {
         SCRATCH.with_borrow_mut(|(resizer, scratch)| match self {
             Self::Rgb(plane) => {
                 plane.resize::<U8x3>(resizer, source, [height, width], &mut scratch[0]);
-                rows.for_each(|(y, row)| row.copy_from_slice(&scratch[0][y * width * 3..][..width * 3]));
+                for (y, row) in rows {
+                    row.copy_from_slice(&scratch[0][y * width * 3..][..width * 3]);
+                }
             }
             Self::Yuv(luma, chroma, matrix) => {
-                let ([y_out, u_out, v_out, pairs], size) = (scratch, [height, width]);
+                let [y_out, u_out, v_out, pairs] = scratch;
+                let size = [height, width];
                 let part_of = |plane: BytePlane| source.mapped(self.bounds(), Rect::of_size(plane.size));
                 luma.resize::<U8>(resizer, source, size, y_out);
                 match chroma {
@@ -224,24 +235,25 @@ mod tests {
     use reidd_testing::seeded;
 
     proptest! {
-        #![proptest_config(seeded(200))]
+            #![proptest_config(seeded(200))]
 
-        #[test]
-        fn any_region_of_any_frame_has_its_colour_and_none_of_its_padding(
-            size in [1..40usize, 1..40], out in [1..20usize, 1..20], [x, y, w, h] in [-9f32..40.0, -9f32..40.0, 0f32..50.0, 0f32..50.0], full_range: bool, interleaved: bool,
-        ) {
-            let half = size.map(|side| side.div_ceil(2));
-            let red = if full_range { [76, 85, 255] } else { [81, 90, 240] };
-            let planes = [(size, red[0]), (half, red[1]), (half, red[2])];
-            let bytes = planes.map(|([height, width], value)| [vec![value; width], vec![0; 3]].concat().repeat(height));
-            let planes = [0, 1, 2].map(|i| BytePlane { bytes: &bytes[i], size: planes[i].0, stride: planes[i].0[1] + 3 });
-            let pairs = [red[1..].repeat(half[1]), vec![0; 6]].concat().repeat(half[0]);
-            let chroma = if interleaved { Chroma::Interleaved(BytePlane { bytes: &pairs, ..planes[1] }) } else { Chroma::Planes([planes[1], planes[2]]) };
-            let (picture, region) = (Picture::Yuv(planes[0], chroma, YuvMatrix { red: 0.299, blue: 0.114, full_range }), Rect::new(x, y, w, h));
-            for pixel in picture.sample(region, out).chunks(3) {
-                let outside = pixel == [PIXEL_SCALE.zero; 3] && region.share_in(picture.bounds()) < 0.999;
-                prop_assert!(outside || pixel[0] >= 253 && pixel[1] <= 1 && pixel[2] <= 1, "{pixel:?}");
+            #[test]
+            fn any_region_of_any_frame_has_its_colour_and_none_of_its_padding(
+                size in [1..40usize, 1..40], out in [1..20usize, 1..20], [x, y, w, h] in [-9f32..40.0, -9f32..40.0, 0f32..50.0, 0f32..50.0], full_range: bool, interleaved: bool,
+            ) {
+                let half = size.map(|side| side.div_ceil(2));
+                let red = if full_range { [76, 85, 255] } else { [81, 90, 240] };
+                let planes = [(size, red[0]), (half, red[1]), (half, red[2])];
+                let bytes = planes.map(|([height, width], value)| [vec![value; width], vec![0; 3]].concat().repeat(height));
+                let planes = [0, 1, 2].map(|i| BytePlane { bytes: &bytes[i], size: planes[i].0, stride: planes[i].0[1] + 3 });
+                let pairs = [red[1..].repeat(half[1]), vec![0; 6]].concat().repeat(half[0]);
+                let chroma = if interleaved { Chroma::Interleaved(BytePlane { bytes: &pairs, ..planes[1] }) } else { Chroma::Planes([planes[1], planes[2]]) };
+    let picture = Picture::Yuv(planes[0], chroma, YuvMatrix { red: 0.299, blue: 0.114, full_range });
+    let region = Rect::new(x, y, w, h);
+                for pixel in picture.sample(region, out).chunks(3) {
+                    let outside = pixel == [PIXEL_SCALE.zero; 3] && region.share_in(picture.bounds()) < 0.999;
+                    prop_assert!(outside || pixel[0] >= 253 && pixel[1] <= 1 && pixel[2] <= 1, "{pixel:?}");
+                }
             }
         }
-    }
 }

@@ -9,7 +9,7 @@ use candle_core::{Device, Tensor};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_kernels::Isa;
-use reidd_vision::nn::{Graph, Network, Quantised, detector, mudeep};
+use reidd_vision::nn::{Graph, Int8Network, Network, detector, mudeep};
 use reidd_vision::{Detector, Embedder};
 use serde::Serialize;
 use std::io::Write;
@@ -17,7 +17,7 @@ use std::time::Instant;
 
 #[derive(Clone, Copy, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-enum Subject {
+enum NetworkName {
     Detector,
     Embedder,
     /// MuDeep as published, up to its saliency fusion
@@ -28,7 +28,7 @@ enum Subject {
 pub struct Arguments {
     /// Time only these, and count no cameras
     #[cfg_attr(feature = "cameras", arg(conflicts_with_all = ["size", "rate", "people", "video"]))]
-    networks: Vec<Subject>,
+    networks: Vec<NetworkName>,
     #[cfg(feature = "cameras")]
     #[command(flatten)]
     cameras: capacity::Cameras,
@@ -55,8 +55,8 @@ fn instruction_set(name: &str) -> Result<Isa> {
 }
 
 #[derive(Serialize)]
-struct Report {
-    network: Subject,
+struct Speed {
+    network: NetworkName,
     kernels: &'static str,
     threads: usize,
     batch: usize,
@@ -71,7 +71,8 @@ struct Report {
 /// Rounds a second, after one to warm up.
 fn rate(seconds: u16, round: impl Fn() -> Result<()>) -> Result<f64> {
     round()?;
-    let (start, mut rounds) = (Instant::now(), 0.0);
+    let start = Instant::now();
+    let mut rounds = 0.0;
     while rounds == 0.0 || start.elapsed().as_secs() < u64::from(seconds) {
         round()?;
         rounds += 1.0;
@@ -79,18 +80,19 @@ fn rate(seconds: u16, round: impl Fn() -> Result<()>) -> Result<f64> {
     Ok(rounds / start.elapsed().as_secs_f64())
 }
 
-fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
-    let (isa, threads) = (arguments.kernels.unwrap_or_else(Isa::best), rayon::current_num_threads());
+fn measure(network: NetworkName, arguments: &Arguments) -> Result<Speed> {
+    let isa = arguments.kernels.unwrap_or_else(Isa::best);
+    let threads = rayon::current_num_threads();
     let (graph, size, batch) = match network {
-        Subject::Detector => (detector::graph(&Detector::built_in_weights()?)?, detector::FRAME, threads),
-        Subject::Embedder => (mudeep::compact(&Embedder::built_in_weights()?)?, mudeep::CROP, threads.max(16)),
-        Subject::PaperTrunk => (mudeep::published_trunk(), [160, 64], threads.max(16)),
+        NetworkName::Detector => (detector::graph(&Detector::built_in_weights()?)?, detector::FRAME, threads),
+        NetworkName::Embedder => (mudeep::compact(&Embedder::built_in_weights()?)?, mudeep::CROP, threads.max(16)),
+        NetworkName::PaperTrunk => (mudeep::published_trunk(), [160, 64], threads.max(16)),
     };
     let mut rng = StdRng::seed_from_u64(0);
     let floats = Network::new(graph.clone(), &Network::fresh_weights(&graph, &mut rng)?, &Device::Cpu, isa)?;
     let pixels = (0..batch * size[0] * size[1] * 3).map(|_| rng.random::<u8>());
     let images = Tensor::from_iter(pixels, &Device::Cpu)?.reshape((batch, size[0], size[1], 3))?;
-    let bytes = Quantised::new(graph.clone(), &floats.export(&[images.narrow(0, 0, 1)?])?, isa)?;
+    let bytes = Int8Network::new(graph.clone(), &floats.export(&[images.narrow(0, 0, 1)?])?, isa)?;
 
     let inference = batch as f64 * rate(arguments.seconds, || Ok(images.apply_op1_no_bwd(&bytes).map(drop)?))?;
     let step = || Ok(floats.forward(&images, true)?.backward().map(drop)?);
@@ -99,7 +101,7 @@ fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
     }
     let training =
         arguments.training.then(|| rate(arguments.seconds, step)).transpose()?.map(|rate| batch as f64 * rate);
-    Ok(Report {
+    Ok(Speed {
         network,
         kernels: isa.name(),
         threads,
@@ -115,7 +117,7 @@ fn measure(network: Subject, arguments: &Arguments) -> Result<Report> {
 #[cfg(not(feature = "cameras"))]
 pub fn run(arguments: &Arguments, _: DeviceChoice) -> Result<()> {
     let named = &arguments.networks;
-    time_networks(if named.is_empty() { &[Subject::Detector, Subject::Embedder] } else { named }, arguments)
+    time_networks(if named.is_empty() { &[NetworkName::Detector, NetworkName::Embedder] } else { named }, arguments)
 }
 
 #[cfg(feature = "cameras")]
@@ -125,22 +127,24 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
         return time_networks(&arguments.networks, arguments);
     }
     if arguments.cameras.video.is_none() {
-        time_networks(&[Subject::Detector, Subject::Embedder], arguments)?;
+        time_networks(&[NetworkName::Detector, NetworkName::Embedder], arguments)?;
     }
-    let (models, runtime) = (crate::config::Models::default(), device.runtime()?);
-    let (detector, embedder) = (load_detector(&models, &runtime)?, load_embedder(&models, &runtime)?);
+    let models = crate::config::Models::default();
+    let runtime = device.runtime()?;
+    let detector = load_detector(&models, &runtime)?;
+    let embedder = load_embedder(&models, &runtime)?;
     let capacity = capacity::measure(&arguments.cameras, detector, embedder, arguments.seconds)?;
     let text = if arguments.json { serde_json::to_string(&capacity)? } else { capacity.to_string() };
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
-fn time_networks(networks: &[Subject], arguments: &Arguments) -> Result<()> {
+fn time_networks(networks: &[NetworkName], arguments: &Arguments) -> Result<()> {
     for &network in networks {
-        let report = measure(network, arguments)?;
+        let speed = measure(network, arguments)?;
         let line = if arguments.json {
-            serde_json::to_string(&report)?
+            serde_json::to_string(&speed)?
         } else {
-            let Report { kernels, threads, size: [height, width], gmac, inference, training, .. } = report;
+            let Speed { kernels, threads, size: [height, width], gmac, inference, training, .. } = speed;
             let name = serde_json::to_value(network)?;
             let training = training.map_or(String::new(), |rate| format!(", training {rate:.1}"));
             format!(

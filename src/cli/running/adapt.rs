@@ -64,7 +64,8 @@ pub fn run(Arguments { dry_run, reset, tune, out, steps, state }: Arguments, dev
 }
 
 fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> Result<()> {
-    let (config, runtime) = (Config::read(config)?, device.runtime()?);
+    let config = Config::read(config)?;
+    let runtime = device.runtime()?;
     let start = match &config.models.embedder {
         Some(path) if is_onnx(path) => {
             bail!("an ONNX embedder cannot be tuned; leave out --tune to fit a metric for it")
@@ -72,7 +73,8 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
         Some(path) => Weights::read(path)?,
         None => Embedder::built_in_weights()?,
     };
-    let (detector, embedder) = (load_detector(&config.models, &runtime)?, load_embedder(&config.models, &runtime)?);
+    let detector = load_detector(&config.models, &runtime)?;
+    let embedder = load_embedder(&config.models, &runtime)?;
     let crops = gather(&config, detector, embedder)?;
     let kept = format!("The weights are better. Set embedder = {:?} under [models].", out.join("embedder.safetensors"));
     let plan = Plan { out, steps, rate: TUNING_RATE, seed: 0, validate_every: steps, device: device.device()? };

@@ -67,7 +67,7 @@ pub struct Channel {
 /// How to make one image.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-pub struct Job {
+pub struct SampleJob {
     pub channels: [Channel; 3],
     /// The left, top, right and bottom of the part that the picture covers. The rest is grey.
     pub covered: [u32; 4],
@@ -75,8 +75,8 @@ pub struct Job {
     pub colours: [[f32; 4]; 3],
 }
 
-const _: () = assert!(size_of::<Arguments>() == 104 && size_of::<Job>() == 172);
+const _: () = assert!(size_of::<Arguments>() == 104 && size_of::<SampleJob>() == 172);
 
 // SAFETY: it is all 4-byte numbers, so it has no padding and any bytes are a value.
-unsafe impl Zeroable for Job {}
-unsafe impl Pod for Job {}
+unsafe impl Zeroable for SampleJob {}
+unsafe impl Pod for SampleJob {}

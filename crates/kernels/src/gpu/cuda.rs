@@ -1,7 +1,7 @@
 //! One stream of an NVIDIA GPU.
 
 use super::arguments::Arguments;
-use super::machine::{KERNELS, Machine, Product};
+use super::driver::{Driver, KERNELS, MatMul};
 use anyhow::{Result, ensure};
 use candle_core::CudaDevice;
 use candle_core::cuda::cudarc::cublaslt::{result as lt, sys};
@@ -35,7 +35,9 @@ unsafe impl DeviceRepr for Arguments {}
 /// The GPU's name, if it will do.
 pub fn inspect(device: &CudaDevice) -> Result<String> {
     let context = device.cuda_stream().context().clone();
-    let (name, (major, minor), (free, _)) = (context.name()?, context.compute_capability()?, context.mem_get_info()?);
+    let name = context.name()?;
+    let (major, minor) = context.compute_capability()?;
+    let (free, _) = context.mem_get_info()?;
     ensure!(major >= 8, "{name} has compute capability {major}.{minor}, and reidd needs 8.0 (Ampere) or later");
     let [free, needed] = [free, LEAST_FREE_BYTES].map(|bytes| bytes >> 20);
     ensure!(free >= needed, "{name} has {free} MiB of memory free, and reidd needs {needed}");
@@ -55,11 +57,12 @@ impl<T: Copy> Drop for Owned<T> {
 impl Cuda {
     pub fn new(device: &CudaDevice) -> Result<Self> {
         let context = device.cuda_stream().context().clone();
-        let (stream, module) = (context.new_stream()?, context.load_module(Ptx::from_src(PTX))?);
+        let stream = context.new_stream()?;
+        let module = context.load_module(Ptx::from_src(PTX))?;
         let kernels = KERNELS.into_iter().map(|name| Ok((name, module.load_function(name)?))).collect::<Result<_>>()?;
-        let mut machine = Self { stream, kernels, products: lt::create_handle()?, workspace: 0 };
-        machine.workspace = machine.allocate(WORKSPACE_BYTES)?;
-        Ok(machine)
+        let mut driver = Self { stream, kernels, products: lt::create_handle()?, workspace: 0 };
+        driver.workspace = driver.allocate(WORKSPACE_BYTES)?;
+        Ok(driver)
     }
 
     fn bound_stream(&self) -> Result<candle_core::cuda::cudarc::driver::sys::CUstream> {
@@ -79,7 +82,7 @@ impl Drop for Cuda {
 }
 
 // SAFETY of each block: the trait's callers vouch for the addresses.
-impl Machine for Cuda {
+impl Driver for Cuda {
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let stream = self.bound_stream()?;
         unsafe {
@@ -112,23 +115,27 @@ impl Machine for Cuda {
     }
 
     /// cuBLASLt is column-major, so it is given the transpose: `weights' * rows'`, whose bias is then one for each row.
-    unsafe fn multiply(&self, product: Product) -> Result<()> {
+    unsafe fn multiply(&self, product: MatMul) -> Result<()> {
         use sys::cublasLtEpilogue_t::{CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU_BIAS};
         use sys::cublasLtMatmulDescAttributes_t::{CUBLASLT_MATMUL_DESC_BIAS_POINTER, CUBLASLT_MATMUL_DESC_EPILOGUE};
-        let Product { rows, weights, bias, residual, out, count, depth, filters, relu } = product;
-        let (stream, half, single) =
-            (self.bound_stream()?, sys::cudaDataType::CUDA_R_16F, sys::cudaDataType::CUDA_R_32F);
+        let MatMul { rows, weights, bias, residual, out, count, depth, filters, relu } = product;
+        let stream = self.bound_stream()?;
+        let half = sys::cudaDataType::CUDA_R_16F;
+        let single = sys::cudaDataType::CUDA_R_32F;
         let matrix = |rows: usize, columns: usize| {
             lt::create_matrix_layout(half, rows as u64, columns as u64, rows as i64)
                 .map(|layout| Owned(layout, lt::destroy_matrix_layout))
         };
-        let (a, b, c) = (matrix(filters, depth)?, matrix(depth, count)?, matrix(filters, count)?);
+        let a = matrix(filters, depth)?;
+        let b = matrix(depth, count)?;
+        let c = matrix(filters, count)?;
         let how = Owned(
             lt::create_matmul_desc(sys::cublasComputeType_t::CUBLAS_COMPUTE_32F, single)?,
             lt::destroy_matmul_desc,
         );
         let epilogue = if relu { CUBLASLT_EPILOGUE_RELU_BIAS } else { CUBLASLT_EPILOGUE_BIAS };
-        let (alpha, beta) = (1f32, f32::from(residual.is_some()));
+        let alpha = 1f32;
+        let beta = f32::from(residual.is_some());
         unsafe {
             lt::set_matmul_desc_attribute(
                 how.0,

@@ -1,24 +1,21 @@
 //! Inference on a GPU, in NHWC halves. Only `cuda` needs one: the tests run the rest, device code included, on the CPU.
 
-#![cfg_attr(
-    not(any(feature = "emulated-gpu", feature = "cuda")),
-    expect(dead_code, reason = "no machine reads its orders")
-)]
+#![cfg_attr(not(any(feature = "emulated-gpu", feature = "cuda")), expect(dead_code, reason = "there is no driver"))]
 
 mod arguments;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod driver;
 #[cfg(feature = "emulated-gpu")]
 mod emulated;
-mod lane;
-mod machine;
+mod stream;
 
-pub use arguments::{Channel, Job};
-pub use lane::{Blend, Buffer, Cut, Filters, Images, Lane};
+pub use arguments::{Channel, SampleJob};
+pub use stream::{Blend, Buffer, Filters, Images, SourceRegion, Stream};
 
 use anyhow::Result;
 use candle_core::Device;
-use machine::Machine;
+use driver::Driver;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -26,7 +23,7 @@ pub struct Gpu {
     pub name: String,
     /// For candle's own operations.
     pub device: Device,
-    new_stream: Arc<dyn Fn() -> Result<Arc<dyn Machine>> + Send + Sync>,
+    new_stream: Arc<dyn Fn() -> Result<Arc<dyn Driver>> + Send + Sync>,
 }
 
 impl std::fmt::Debug for Gpu {
@@ -51,12 +48,12 @@ impl Gpu {
 
     #[cfg(feature = "emulated-gpu")]
     pub fn emulated() -> Self {
-        let new_stream = Arc::new(|| Ok(Arc::new(emulated::Emulated::default()) as Arc<dyn Machine>));
+        let new_stream = Arc::new(|| Ok(Arc::new(emulated::Emulated::default()) as Arc<dyn Driver>));
         Self { name: "an emulated GPU".to_owned(), device: Device::Cpu, new_stream }
     }
 
-    /// Lanes run side by side, so one's copies overlap another's arithmetic.
-    pub fn lane(&self) -> Result<Lane> {
-        (self.new_stream)().map(Lane::new)
+    /// Streams run side by side, so one's copies overlap another's arithmetic.
+    pub fn stream(&self) -> Result<Stream> {
+        (self.new_stream)().map(Stream::new)
     }
 }

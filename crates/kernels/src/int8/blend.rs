@@ -1,6 +1,6 @@
 //! The byte layers that work channel by channel.
 
-use super::plane::{Plane, Scale};
+use super::image::{QuantisedImage, Scale};
 use crate::instance_norm::gain;
 use crate::simd::{Isa, Kernel, MAX_LANES, Simd};
 use crate::{Window, grid};
@@ -8,7 +8,7 @@ use wide::u8x16;
 
 /// One input of `blend`: for each output pixel, the weighted sum of a window of `plane`.
 pub struct Term<'a> {
-    pub plane: &'a Plane,
+    pub plane: &'a QuantisedImage,
     /// One for each channel, or `None` for ones.
     pub weights: Option<&'a [f32]>,
     /// One for each channel, taken off before weighing.
@@ -20,20 +20,20 @@ pub struct Term<'a> {
 }
 
 impl<'a> Term<'a> {
-    pub fn of(plane: &'a Plane) -> Self {
+    pub fn of(plane: &'a QuantisedImage) -> Self {
         Self { plane, weights: None, centres: None, window: Window::same(1, 1), doubled: false }
     }
 }
 
 /// Writes the sum of `terms` to the channels of `out` from `first_channel`. This is mean pooling, saliency fusion,
 /// upsampling and one part of a concatenation.
-pub fn blend(isa: Isa, terms: &[Term], out: &mut Plane, first_channel: usize) {
+pub fn blend(isa: Isa, terms: &[Term], out: &mut QuantisedImage, first_channel: usize) {
     isa.run(Blend { terms, out, first_channel });
 }
 
 struct Blend<'a> {
     terms: &'a [Term<'a>],
-    out: &'a mut Plane,
+    out: &'a mut QuantisedImage,
     first_channel: usize,
 }
 
@@ -57,7 +57,8 @@ impl Kernel for Blend<'_> {
         let Self { terms, out, first_channel } = self;
         let channels = terms[0].plane.extent().channels;
         let pitch = channels.next_multiple_of(S::LANES);
-        let (mut factors, mut offsets) = (vec![0.0; terms.len() * pitch], vec![f32::from(out.scale.zero); pitch]);
+        let mut factors = vec![0.0; terms.len() * pitch];
+        let mut offsets = vec![f32::from(out.scale.zero); pitch];
         let mut taps = Vec::new();
         for (index, (term, factors)) in terms.iter().zip(factors.chunks_mut(pitch)).enumerate() {
             for channel in 0..channels {
@@ -91,15 +92,18 @@ impl Kernel for Blend<'_> {
     }
 }
 
-pub fn instance_norm(isa: Isa, input: &Plane, out: &mut Plane) {
-    let (extent, Scale { step, zero }) = (input.extent(), input.scale);
-    let (mut sums, mut squares) = (vec![0i32; extent.channels], vec![0i32; extent.channels]);
+pub fn instance_norm(isa: Isa, input: &QuantisedImage, out: &mut QuantisedImage) {
+    let extent = input.extent();
+    let Scale { step, zero } = input.scale;
+    let mut sums = vec![0i32; extent.channels];
+    let mut squares = vec![0i32; extent.channels];
     isa.vectorise(
         #[inline(always)]
         || {
             for (y, x) in extent.positions() {
                 let pixel = input.pixel(y, x);
-                let (sums, squares) = (&mut sums[..pixel.len()], &mut squares[..pixel.len()]);
+                let sums = &mut sums[..pixel.len()];
+                let squares = &mut squares[..pixel.len()];
                 for channel in 0..pixel.len() {
                     let value = i32::from(pixel[channel]) - i32::from(zero);
                     sums[channel] += value;
@@ -115,22 +119,24 @@ pub fn instance_norm(isa: Isa, input: &Plane, out: &mut Plane) {
 }
 
 /// `out` must have the scale of `input`.
-pub fn max_pool(input: &Plane, window: Window, out: &mut Plane) {
+pub fn max_pool(input: &QuantisedImage, window: Window, out: &mut QuantisedImage) {
     let extent = input.extent();
     for (y, x) in out.extent().positions() {
-        let (start, [rows, columns]) = (out.at(y, x), window.covered(extent, y, x));
+        let start = out.at(y, x);
+        let [rows, columns] = window.covered(extent, y, x);
         let pixel = &mut out.bytes_mut()[start..][..extent.channels];
         for (index, bytes) in pixel.chunks_mut(16).enumerate() {
-            let (channel, mut most) = (index * 16, u8x16::ZERO);
+            let channel = index * 16;
+            let mut max = u8x16::ZERO;
             for y in rows.clone() {
                 for x in columns.clone() {
                     let source = &input.bytes()[input.at(y, x) + channel..][..16];
-                    most = most.max(bytemuck::pod_read_unaligned(source));
+                    max = max.max(bytemuck::pod_read_unaligned(source));
                 }
             }
             match <&mut [u8; 16]>::try_from(&mut *bytes) {
-                Ok(whole) => *whole = most.to_array(),
-                Err(_) => bytes.copy_from_slice(&most.to_array()[..bytes.len()]),
+                Ok(whole) => *whole = max.to_array(),
+                Err(_) => bytes.copy_from_slice(&max.to_array()[..bytes.len()]),
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Convolution of bytes with any window, as one matrix product.
 
 use super::conv::{Job, Layer};
-use super::finish::Finish;
+use super::epilogue::Epilogue;
 use crate::simd::{Kernel, Simd};
-use crate::tile::{BYTE_RUN, ROW_BLOCK, Rows, Walk, Word, pack_panels};
+use crate::tile::{BYTE_RUN, ROW_BLOCK, RowLayout, Rows, Word, pack_panels};
 
 const RUN_BYTES: usize = 4 * BYTE_RUN;
 
@@ -21,7 +21,8 @@ pub(super) struct Direct {
 
 /// The larger of the positive and negative totals, over the two 16-bit sums that a run of weights feeds.
 fn run_load(run: &[f32; RUN_BYTES]) -> f32 {
-    let (mut positive, mut negative) = ([0f32; 4], [0f32; 4]);
+    let mut positive = [0f32; 4];
+    let mut negative = [0f32; 4];
     for word in run.as_chunks::<4>().0 {
         for byte in 0..4 {
             positive[byte] += word[byte].max(0.0);
@@ -41,9 +42,11 @@ fn quantise(weights: &[f32], period: usize, bytes: &mut [i8]) -> f32 {
     let mut step = (runs.iter().map(run_load).fold(0.0, f32::max) / (RUN_LIMIT - 1.0)).max(1e-20);
     // Rounding may push a run over the limit.
     loop {
-        let (inverse, mut carried) = (step.recip(), vec![[0.0; RUN_BYTES]; period]);
+        let inverse = step.recip();
+        let mut carried = vec![[0.0; RUN_BYTES]; period];
         let fits = runs.iter().zip(bytes.as_chunks_mut::<RUN_BYTES>().0).enumerate().all(|(index, (run, bytes))| {
-            let (mut rounded, carried) = ([0.0; RUN_BYTES], &mut carried[index % period]);
+            let mut rounded = [0.0; RUN_BYTES];
+            let carried = &mut carried[index % period];
             for at in 0..RUN_BYTES {
                 let wanted = run[at] * inverse + carried[at];
                 bytes[at] = (wanted + 0.5f32.copysign(wanted)) as i8;
@@ -74,12 +77,16 @@ impl Direct {
         };
         let mut weights = vec![0.0; filters * length];
         for (row, values) in layer.weights.chunks(filters).enumerate() {
-            let (tap, channel) = (row / channels, row % channels);
+            let tap = row / channels;
+            let channel = row % channels;
             let at = tap / window.size[1] * line + tap % window.size[1] * pitch + channel;
-            values.iter().enumerate().for_each(|(filter, &value)| weights[filter * length + at] = value);
+            for (filter, &value) in values.iter().enumerate() {
+                weights[filter * length + at] = value;
+            }
         }
         let mut words = vec![0u32; filters * length / 4];
-        let (mut factors, mut offsets) = (Vec::new(), Vec::new());
+        let mut factors = Vec::new();
+        let mut offsets = Vec::new();
         let bytes = bytemuck::cast_slice_mut::<_, i8>(&mut words).chunks_mut(length);
         for ((weights, bytes), bias) in weights.chunks(length).zip(bytes).zip(&layer.biases) {
             let factor = quantise(weights, period, bytes) * input.step;
@@ -111,36 +118,40 @@ impl Kernel for Apply<'_, '_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { conv, job: Job { layer, input, residual, target } } = self;
-        let (window, filters, height) = (layer.window, layer.filters, Rows::in_tile::<S>(Word::Bytes));
+        let window = layer.window;
+        let filters = layer.filters;
+        let height = Rows::in_tile::<S>(Word::Bytes);
         let output = window.output(input.extent()).with_channels(filters);
         let segments: [usize; MAX_SEGMENTS] = std::array::from_fn(|y| (input.at(y, 0) - input.at(0, 0)) / 4);
-        let walk = Walk { segments: &segments[..window.size[0]], steps: conv.steps, stride: 1 };
+        let layout = RowLayout { segments: &segments[..window.size[0]], steps: conv.steps, stride: 1 };
 
-        let mut finish = Finish::new(simd, output, residual, target);
-        let (mut starts, mut places) = ([0; ROW_BLOCK], [[0; 2]; ROW_BLOCK]);
+        let mut epilogue = Epilogue::new(simd, output, residual, target);
+        let mut starts = [0; ROW_BLOCK];
+        let mut places = [[0; 2]; ROW_BLOCK];
         for block in (0..output.pixels()).step_by(ROW_BLOCK) {
             let count = ROW_BLOCK.min(output.pixels() - block);
-            let (mut y, mut x) = (block / output.width, block % output.width);
+            let mut y = block / output.width;
+            let mut x = block % output.width;
             for row in 0..count {
                 starts[row] = input.at_padded(y * window.stride[0], x * window.stride[1], window.padding) / 4;
-                places[row] = finish.place(y, x);
+                places[row] = epilogue.place(y, x);
                 (y, x) = if x + 1 < output.width { (y, x + 1) } else { (y + 1, 0) };
             }
-            let rows = Rows::new(input.words(), &starts[..count], walk);
+            let rows = Rows::new(input.words(), &starts[..count], layout);
             for column in (0..filters).step_by(2 * S::LANES) {
-                let panel = &conv.panels[column * walk.depth()..];
+                let panel = &conv.panels[column * layout.depth()..];
                 let halves = (filters - column).div_ceil(S::LANES).min(2);
                 let [mut factors, mut offsets] = [[simd.splat(0.0); 2]; 2];
                 for half in 0..halves {
-                    factors[half] = finish.steps(&conv.factors[column + half * S::LANES..]);
-                    offsets[half] = finish.offsets(&conv.offsets[column + half * S::LANES..]);
+                    factors[half] = epilogue.steps(&conv.factors[column + half * S::LANES..]);
+                    offsets[half] = epilogue.offsets(&conv.offsets[column + half * S::LANES..]);
                 }
                 for first in (0..count).step_by(height) {
                     let sums = rows.tile(simd, Word::Bytes, first, panel);
                     for row in first..count.min(first + height) {
                         for half in 0..halves {
                             let sum = simd.mul(simd.int_to_float(sums[row - first][half]), factors[half]);
-                            finish.store(simd.add(sum, offsets[half]), places[row], column + half * S::LANES);
+                            epilogue.store(simd.add(sum, offsets[half]), places[row], column + half * S::LANES);
                         }
                     }
                 }

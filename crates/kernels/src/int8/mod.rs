@@ -3,11 +3,11 @@
 mod blend;
 mod conv;
 mod direct;
-mod finish;
-mod plane;
+mod epilogue;
+mod image;
 mod winograd;
 
 pub use blend::{Term, blend, instance_norm, max_pool};
-pub use conv::ByteConv;
-pub use finish::Target;
-pub use plane::{Plane, Scale};
+pub use conv::QuantisedConv;
+pub use epilogue::Target;
+pub use image::{QuantisedImage, Scale};

@@ -39,7 +39,8 @@ impl Simd for Emulated {
 
     #[inline(never)]
     fn dot_bf16(self, a: Words, b: Words, sum: Words) -> Words {
-        let (low, high) = (|v: Words| v.map(|word| word << 16), |v: Words| v.map(|word| word & 0xffff_0000));
+        let low = |v: Words| v.map(|word| word << 16);
+        let high = |v: Words| v.map(|word| word & 0xffff_0000);
         self.mul_add(low(a), low(b), self.mul_add(high(a), high(b), sum))
     }
 

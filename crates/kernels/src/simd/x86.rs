@@ -161,7 +161,8 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     #[inline(always)]
     fn dot_bytes(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
         unsafe {
-            let (unsigned, signed) = (_mm512_castps_si512(a), _mm512_castps_si512(b));
+            let unsigned = _mm512_castps_si512(a);
+            let signed = _mm512_castps_si512(b);
             _mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sum), unsigned, signed))
         }
     }
@@ -169,7 +170,8 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     #[inline(always)]
     fn dot_shorts(self, a: __m512, b: __m512, sum: __m512) -> __m512 {
         unsafe {
-            let (a, b) = (_mm512_castps_si512(a), _mm512_castps_si512(b));
+            let a = _mm512_castps_si512(a);
+            let b = _mm512_castps_si512(b);
             _mm512_castsi512_ps(_mm512_dpwssd_epi32(_mm512_castps_si512(sum), a, b))
         }
     }

@@ -8,12 +8,12 @@ use reidd_core::link::Metric;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// People seen more than once. Fewer could not show that a metric is better.
-const FEWEST_PEOPLE: usize = 30;
+const MIN_PEOPLE: usize = 30;
 /// Each part of the people is held back in turn.
 const FOLDS: usize = 3;
 const SHRINKAGES: [f32; 3] = [1.0, 4.0, 16.0];
 /// A camera's mean counts for half at this many samples.
-const CAUTION: f32 = 6.0;
+const PRIOR_SAMPLES: f32 = 6.0;
 
 #[derive(Clone)]
 pub struct Sample {
@@ -66,7 +66,7 @@ pub fn other_takes(query: &Sample, other: &Sample) -> bool {
 pub fn centre_cameras(samples: &mut [Sample]) {
     let mut sums = BTreeMap::new();
     for sample in &*samples {
-        let (sum, count) = sums.entry(sample.camera).or_insert_with(|| (vec![0.0; sample.vector.len()], CAUTION));
+        let (sum, count) = sums.entry(sample.camera).or_insert_with(|| (vec![0.0; sample.vector.len()], PRIOR_SAMPLES));
         add_scaled(sum, 1.0, &sample.vector);
         *count += 1.0;
     }
@@ -87,28 +87,36 @@ pub fn ranks(
     let views: Vec<_> = samples.par_iter().map(|sample| (sample, view(sample))).collect();
     let ranks = views.par_iter().filter_map(|(query, view)| {
         let others = views.iter().filter(|(other, _)| fair(query, other));
-        let alike: Vec<_> =
+        let similarities: Vec<_> =
             others.map(|(other, theirs)| (view.similarity(theirs), other.person == query.person)).collect();
-        let own = alike.iter().filter(|(_, right)| *right).map(|(alike, _)| *alike).max_by(f32::total_cmp)?;
-        Some(1 + alike.iter().filter(|&&(alike, right)| !right && alike >= own).count())
+        let own = similarities
+            .iter()
+            .filter(|(_, right)| *right)
+            .map(|(similarities, _)| *similarities)
+            .max_by(f32::total_cmp)?;
+        Some(1 + similarities.iter().filter(|&&(similarities, right)| !right && similarities >= own).count())
     });
     ranks.collect()
 }
 
 fn differences<'a>(samples: impl Iterator<Item = &'a Sample>) -> Option<Differences> {
     let mut people = BTreeMap::<_, Vec<_>>::new();
-    samples.for_each(|sample| people.entry(sample.person).or_default().push(&sample.vector[..]));
+    for sample in samples {
+        people.entry(sample.person).or_default().push(&sample.vector[..]);
+    }
     Differences::of_people(&people.into_values().collect::<Vec<_>>())
 }
 
 /// The vectors are the embedder's own, all of one length.
 pub fn fit(mut samples: Vec<Sample>) -> Result<Outcome> {
     let mut takes = BTreeMap::<_, BTreeSet<_>>::new();
-    samples.iter().for_each(|sample| _ = takes.entry(sample.person).or_default().insert(sample.take));
+    for sample in samples.iter() {
+        takes.entry(sample.person).or_default().insert(sample.take);
+    }
     let people = takes.values().filter(|takes| takes.len() > 1).count();
     ensure!(
-        people >= FEWEST_PEOPLE,
-        "only {people} people were seen more than once, and a metric needs {FEWEST_PEOPLE}; let reidd watch for longer"
+        people >= MIN_PEOPLE,
+        "only {people} people were seen more than once, and a metric needs {MIN_PEOPLE}; let reidd watch for longer"
     );
     ensure!(
         samples.windows(2).all(|pair| pair[0].vector.len() == pair[1].vector.len()),
@@ -116,7 +124,8 @@ pub fn fit(mut samples: Vec<Sample>) -> Result<Outcome> {
     );
     centre_cameras(&mut samples);
     let folds: BTreeMap<_, _> = takes.into_keys().zip((0..FOLDS).cycle()).collect();
-    let (mut before, mut after) = (Vec::new(), SHRINKAGES.map(|_| Vec::new()));
+    let mut before = Vec::new();
+    let mut after = SHRINKAGES.map(|_| Vec::new());
     for fold in 0..FOLDS {
         let held: Vec<_> = samples.iter().filter(|sample| folds[&sample.person] == fold).cloned().collect();
         let rest = differences(samples.iter().filter(|sample| folds[&sample.person] != fold));
@@ -141,7 +150,8 @@ mod tests {
     /// Two tracks of each person, in which the light shakes some features by `glare`.
     fn site(people: u64, glare: f64) -> Vec<Sample> {
         let tracks = (0..2 * people).map(|take| {
-            let (who, noise) = (Noise::new(take / 2).many(32), Noise::new(!take).many(32));
+            let who = Noise::new(take / 2).many(32);
+            let noise = Noise::new(!take).many(32);
             let vector = (0..32).map(|at| (who[at] + noise[at] * if at < 4 { glare } else { 0.8 }) as f32).collect();
             Sample { person: take / 2, camera: take as usize % 2, take, vector }
         });

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub type Truth = [Option<bool>; ATTRIBUTES.len()];
 
 /// One line of a label file: a person or a single crop.
-pub struct Subject {
+pub struct LabelLine {
     pub truth: Truth,
     /// Indices into the set's photos.
     pub photos: Vec<usize>,
@@ -18,7 +18,7 @@ pub struct Subject {
 
 pub struct LabelledSet {
     pub photos: Vec<PathBuf>,
-    pub subjects: Vec<Subject>,
+    pub lines: Vec<LabelLine>,
 }
 
 type Lines = Vec<(String, Truth)>;
@@ -28,26 +28,23 @@ const FORMATS: [(&str, Parser); 2] = [("attributes.csv", parse_csv), ("Label.txt
 /// The label file is beside the photos. Its key is a whole file name, or else a name up to its first `_`.
 pub fn read(folder: &Path) -> Result<LabelledSet> {
     let photos = find_photos(folder)?;
-    let (mut subjects, mut keys) = (Vec::new(), HashMap::<&Path, HashMap<String, usize>>::new());
+    let mut lines = Vec::new();
+    let mut keys = HashMap::<&Path, HashMap<String, usize>>::new();
     for (index, photo) in photos.iter().enumerate() {
-        let (beside, name) =
-            (photo.parent().unwrap_or(folder), photo.file_name().unwrap_or_default().to_string_lossy());
+        let beside = photo.parent().unwrap_or(folder);
+        let name = photo.file_name().unwrap_or_default().to_string_lossy();
         if !keys.contains_key(beside) {
             let (names, truths): (Vec<_>, Vec<_>) = read_lines(beside)?.into_iter().unzip();
-            keys.insert(beside, names.into_iter().zip(subjects.len()..).collect());
-            subjects.extend(truths.into_iter().map(|truth| Subject { truth, photos: Vec::new() }));
+            keys.insert(beside, names.into_iter().zip(lines.len()..).collect());
+            lines.extend(truths.into_iter().map(|truth| LabelLine { truth, photos: Vec::new() }));
         }
-        if let Some(&subject) = keys[beside].get(&*name).or_else(|| keys[beside].get(name.split_once('_')?.0)) {
-            subjects[subject].photos.push(index);
+        if let Some(&line) = keys[beside].get(&*name).or_else(|| keys[beside].get(name.split_once('_')?.0)) {
+            lines[line].photos.push(index);
         }
     }
-    subjects.retain(|subject| !subject.photos.is_empty());
-    ensure!(
-        !subjects.is_empty(),
-        "no crop in {} is named in an attributes.csv or Label.txt beside it",
-        folder.display()
-    );
-    Ok(LabelledSet { photos, subjects })
+    lines.retain(|line| !line.photos.is_empty());
+    ensure!(!lines.is_empty(), "no crop in {} is named in an attributes.csv or Label.txt beside it", folder.display());
+    Ok(LabelledSet { photos, lines })
 }
 
 fn read_lines(folder: &Path) -> Result<Lines> {
@@ -80,7 +77,8 @@ fn parse_csv(text: &str) -> Result<Lines> {
     };
     let columns = fields(header)[1..].iter().map(column).collect::<Result<Vec<_>>>()?;
     let parse = |(number, line): (u32, &str)| {
-        let (mut values, mut truth) = (fields(line), Truth::default());
+        let mut values = fields(line);
+        let mut truth = Truth::default();
         let key = values.remove(0);
         ensure!(
             values.len() == columns.len(),

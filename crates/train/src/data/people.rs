@@ -50,7 +50,8 @@ pub fn read(folder: &Path) -> Result<Vec<Crop>> {
 
 /// Each person's crops, less distractors and CUHK01's test people.
 pub fn read_for_training(folder: &Path) -> Result<Vec<Vec<Crop>>> {
-    let (photos, mut people) = (find_photos(folder)?, BTreeMap::<_, Vec<_>>::new());
+    let photos = find_photos(folder)?;
+    let mut people = BTreeMap::<_, Vec<_>>::new();
     let is_cuhk01 = is_cuhk01(&photos);
     for crop in crops_of(photos, folder)? {
         let for_testing = is_cuhk01 && crop.number().is_some_and(|person| CUHK01_TEST_PEOPLE.contains(&person));
@@ -73,7 +74,8 @@ pub fn vectors_by_person(folders: &[PathBuf], vectors: Vectors) -> Result<Vec<Ve
 }
 
 fn crops_of(photos: Vec<PathBuf>, folder: &Path) -> Result<Vec<Crop>> {
-    let (mut crops, is_cuhk01) = (Vec::new(), is_cuhk01(&photos));
+    let mut crops = Vec::new();
+    let is_cuhk01 = is_cuhk01(&photos);
     for path in photos {
         if let Some((person, camera)) = cuhk01_name(&path).filter(|_| is_cuhk01) {
             crops.push(Crop { photo: CachedPhoto::new(path), person: Some(person), camera: Some(camera) });

@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 pub struct Labels {
     pub people: Vec<Rect>,
     /// Finding somebody here is neither right nor wrong.
-    pub doubtful: Vec<Rect>,
+    pub ignored: Vec<Rect>,
     /// Things of other classes, which might be taken for people.
-    pub decoys: Vec<Rect>,
+    pub hard_negatives: Vec<Rect>,
 }
 
 pub struct Scene {
@@ -24,7 +24,8 @@ pub struct Scene {
 
 /// A photo with no label file shows nobody, as in YOLO.
 pub fn read(folder: &Path) -> Result<Vec<Scene>> {
-    let (mut scenes, mut labelled) = (Vec::new(), false);
+    let mut scenes = Vec::new();
+    let mut labelled = false;
     for path in find_photos(folder)? {
         let file = label_path(&path);
         let labels = match std::fs::read_to_string(&file) {
@@ -62,8 +63,8 @@ fn parse(text: &str, file: &Path) -> Result<Labels> {
     {
         match parse_line(line).with_context(|| format!("{}:{}: {line:?}", file.display(), index + 1))? {
             (0, rect) if rect.area() > 0.0 => labels.people.push(rect),
-            (-1, rect) => labels.doubtful.push(rect),
-            (1.., rect) if rect.area() > 0.0 => labels.decoys.push(rect),
+            (-1, rect) => labels.ignored.push(rect),
+            (1.., rect) if rect.area() > 0.0 => labels.hard_negatives.push(rect),
             _ => {}
         }
     }

@@ -1,13 +1,13 @@
 //! How true descriptions are, and how far they alone identify people.
 
 use super::protocol::Benchmark;
-use super::report::Report;
 use super::retrieval;
+use super::table::ResultsTable;
 use crate::data::attributes::Truth;
 use crate::xqda::Differences;
 use anyhow::{Context, Result, ensure};
 use reidd_core::domain::{ATTRIBUTES, Descriptor};
-use reidd_vision::nn::attributes::{AttributeHead, Chances};
+use reidd_vision::nn::attributes::{AttributeHead, Probabilities};
 use serde::Serialize;
 use std::fmt;
 
@@ -50,18 +50,22 @@ impl fmt::Display for Accuracy {
     }
 }
 
-pub fn accuracy(crops: impl IntoIterator<Item = (Chances, Truth)>) -> Result<Accuracy> {
+pub fn accuracy(crops: impl IntoIterator<Item = (Probabilities, Truth)>) -> Result<Accuracy> {
     // `[attribute][truth][guess]`
     let mut counts = [[[0usize; 2]; 2]; ATTRIBUTES.len()];
-    for (chances, truth) in crops {
-        for ((counts, chance), truth) in counts.iter_mut().zip(chances).zip(truth) {
-            truth.into_iter().for_each(|truth| counts[usize::from(truth)][usize::from(chance >= 0.5)] += 1);
+    for (probabilities, truth) in crops {
+        for ((counts, probability), truth) in counts.iter_mut().zip(probabilities).zip(truth) {
+            if let Some(truth) = truth {
+                counts[usize::from(truth)][usize::from(probability >= 0.5)] += 1;
+            }
         }
     }
     let percent = |part: usize, rest: usize| 100.0 * part as f32 / (part + rest).max(1) as f32;
-    let (mut attributes, mut balanced) = (Vec::new(), 0.0);
+    let mut attributes = Vec::new();
+    let mut balanced = 0.0;
     for (name, [[true_no, false_yes], [false_no, true_yes]]) in ATTRIBUTES.into_iter().zip(counts) {
-        let (present, recall) = (true_yes + false_no, percent(true_yes, false_no));
+        let present = true_yes + false_no;
+        let recall = percent(true_yes, false_no);
         if present > 0 && true_no + false_yes > 0 {
             balanced += (recall + percent(true_no, false_yes)) / 2.0;
             attributes.push(AttributeAccuracy { name, present, precision: percent(true_yes, false_yes), recall });
@@ -81,9 +85,9 @@ fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
 }
 
 /// As probabilities, all the unlikely attributes would look equally absent.
-fn log_odds(head: &AttributeHead, vectors: &[Descriptor]) -> Result<Vec<Chances>> {
-    let of_chance = |chance: f32| (chance.max(f32::EPSILON) / (1.0 - chance).max(f32::EPSILON)).ln();
-    Ok(head.chances(vectors)?.into_iter().map(|chances| chances.map(of_chance)).collect())
+fn log_odds(head: &AttributeHead, vectors: &[Descriptor]) -> Result<Vec<Probabilities>> {
+    let of_chance = |probability: f32| (probability.max(f32::EPSILON) / (1.0 - probability).max(f32::EPSILON)).ln();
+    Ok(head.probabilities(vectors)?.into_iter().map(|probabilities| probabilities.map(of_chance)).collect())
 }
 
 /// `people` holds other people's vectors, each one's apart, to fit XQDA on. It may be empty.
@@ -92,7 +96,7 @@ pub fn identify(
     benchmark: &Benchmark,
     vectors: &[Descriptor],
     people: &[Vec<Descriptor>],
-) -> Result<Report> {
+) -> Result<ResultsTable> {
     let by = |score: &(dyn Fn(usize, usize) -> f32 + Sync)| {
         retrieval::score_with(&benchmark.crops, &benchmark.trials, |query, gallery| {
             Ok(gallery.iter().map(|&other| score(query, other)).collect())
@@ -110,7 +114,7 @@ pub fn identify(
         rows.push(("attributes_with_xqda", by(&|a, b| -squared_distance(&mapped[a], &mapped[b]))?));
     }
     rows.push(("fused_with_vectors", by(&|a, b| vectors[a].similarity(&vectors[b]) - FUSION_WEIGHT * distance(a, b))?));
-    Ok(Report { protocol: benchmark.protocol, rows })
+    Ok(ResultsTable { protocol: benchmark.protocol, rows })
 }
 
 #[cfg(test)]
@@ -119,7 +123,7 @@ mod tests {
 
     #[test]
     fn always_saying_no_is_accurate_on_a_rare_attribute_but_not_on_the_mean() {
-        let crop = |present| (Chances::default(), std::array::from_fn(|index| (index == 0).then_some(present)));
+        let crop = |present| (Probabilities::default(), std::array::from_fn(|index| (index == 0).then_some(present)));
         let found = accuracy([crop(true), crop(false), crop(false), crop(false)]).unwrap();
         assert_eq!((found.accuracy, found.mean_accuracy, found.attributes.len()), (75.0, 50.0, 1));
     }

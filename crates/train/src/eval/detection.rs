@@ -11,10 +11,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// COCO's overlaps, in twentieths.
-const OVERLAPS: Range<u8> = 10..20;
+const IOU_THRESHOLDS: Range<u8> = 10..20;
 
 #[derive(Debug, Serialize)]
-pub struct Precision {
+pub struct AveragePrecision {
     pub photos: usize,
     pub people: usize,
     /// Percentages: at an overlap of one half, and the mean over 0.5 to 0.95.
@@ -34,7 +34,7 @@ pub struct FalsePeople {
     pub false_people: usize,
 }
 
-impl fmt::Display for Precision {
+impl fmt::Display for AveragePrecision {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "AP50 {:.1}, AP {:.1} ({} people in {} photos)", self.ap50, self.ap, self.people, self.photos)?;
         let Some(FalsePeople { photos, least_score, false_people }) = self.nobody else { return Ok(()) };
@@ -42,7 +42,7 @@ impl fmt::Display for Precision {
     }
 }
 
-impl Precision {
+impl AveragePrecision {
     /// Counts from the score that finds a share `recall` of the labelled people.
     pub fn count_false_people(&mut self, detector: &Detector, photos: &[PathBuf], recall: f32) -> Result<()> {
         let least_score = *self.hits.get((recall * self.people as f32) as usize).with_context(|| {
@@ -61,33 +61,36 @@ impl Precision {
 fn detect(detector: &Detector, path: &Path) -> Result<Vec<Detection>> {
     let photo = Photo::read(path)?;
     let mut found = detector.detect(photo.picture())?;
-    found.iter_mut().for_each(|found| found.rect = found.rect.mapped(photo.picture().bounds(), UNIT));
+    for found in found.iter_mut() {
+        found.rect = found.rect.mapped(photo.picture().bounds(), UNIT);
+    }
     Ok(found)
 }
 
-pub fn score(detector: &Detector, scenes: &[Scene]) -> Result<Precision> {
+pub fn score(detector: &Detector, scenes: &[Scene]) -> Result<AveragePrecision> {
     let people = scenes.iter().map(|scene| scene.labels.people.len()).sum();
     ensure!(people > 0, "the labels hold no people (class 0)");
     let found = scenes.par_iter().map(|scene| detect(detector, &scene.photo.path)).collect::<Result<Vec<_>>>()?;
-    let verdicts = |overlap: u8| -> Vec<_> {
+    let matches = |overlap: u8| -> Vec<_> {
         found
             .iter()
             .zip(scenes)
-            .flat_map(|(found, scene)| judge(found, &scene.labels, f32::from(overlap) / 20.0))
+            .flat_map(|(found, scene)| match_to_labels(found, &scene.labels, f32::from(overlap) / 20.0))
             .collect()
     };
-    let precisions: Vec<_> = OVERLAPS.map(|overlap| 100.0 * average_precision(verdicts(overlap), people)).collect();
+    let precisions: Vec<_> =
+        IOU_THRESHOLDS.map(|overlap| 100.0 * average_precision(matches(overlap), people)).collect();
     let mut hits: Vec<_> =
-        verdicts(OVERLAPS.start).into_iter().filter_map(|(score, right)| right.then_some(score)).collect();
+        matches(IOU_THRESHOLDS.start).into_iter().filter_map(|(score, right)| right.then_some(score)).collect();
     hits.sort_by(|a, b| b.total_cmp(a));
     let ap = precisions.iter().sum::<f32>() / precisions.len() as f32;
-    Ok(Precision { photos: scenes.len(), people, ap50: precisions[0], ap, nobody: None, hits })
+    Ok(AveragePrecision { photos: scenes.len(), people, ap50: precisions[0], ap, nobody: None, hits })
 }
 
 /// Each detection's score and whether it is right. `found` is best first.
-fn judge(found: &[Detection], labels: &Labels, least_iou: f32) -> Vec<(f32, bool)> {
+fn match_to_labels(found: &[Detection], labels: &Labels, least_iou: f32) -> Vec<(f32, bool)> {
     let mut unfound = labels.people.clone();
-    let verdicts = found.iter().filter_map(|found| {
+    let matches = found.iter().filter_map(|found| {
         let overlaps = unfound.iter().map(|person| person.iou(found.rect)).enumerate();
         match overlaps.filter(|(_, iou)| *iou >= least_iou).max_by(|a, b| a.1.total_cmp(&b.1)) {
             Some((index, _)) => {
@@ -95,17 +98,17 @@ fn judge(found: &[Detection], labels: &Labels, least_iou: f32) -> Vec<(f32, bool
                 Some((found.score, true))
             }
             None => {
-                labels.doubtful.iter().all(|doubt| doubt.iou(found.rect) < least_iou).then_some((found.score, false))
+                labels.ignored.iter().all(|ignored| ignored.iou(found.rect) < least_iou).then_some((found.score, false))
             }
         }
     });
-    verdicts.collect()
+    matches.collect()
 }
 
 /// The area under the precision envelope.
-fn average_precision(mut verdicts: Vec<(f32, bool)>, people: usize) -> f32 {
-    verdicts.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let hits: Vec<u32> = (1..).zip(verdicts).filter_map(|(rank, (_, right))| right.then_some(rank)).collect();
+fn average_precision(mut matches: Vec<(f32, bool)>, people: usize) -> f32 {
+    matches.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let hits: Vec<u32> = (1..).zip(matches).filter_map(|(rank, (_, right))| right.then_some(rank)).collect();
     let envelope = hits.iter().enumerate().rev().scan(0f32, |best, (index, &rank)| {
         *best = best.max((index + 1) as f32 / rank as f32);
         Some(*best)
@@ -121,10 +124,13 @@ mod tests {
     #[test]
     fn duplicates_are_wrong_and_doubts_do_not_count() {
         let at = |x| Rect::new(x, 0.0, 1.0, 1.0);
-        let labels =
-            Labels { people: vec![at(0.0), at(2.0), at(4.0), at(6.0)], doubtful: vec![at(8.0)], decoys: Vec::new() };
+        let labels = Labels {
+            people: vec![at(0.0), at(2.0), at(4.0), at(6.0)],
+            ignored: vec![at(8.0)],
+            hard_negatives: Vec::new(),
+        };
         let found = [(0.0, 0.9), (0.1, 0.8), (8.0, 0.7), (2.0, 0.6), (4.0, 0.5)]
             .map(|(x, score)| Detection { rect: at(x), score });
-        assert_eq!(average_precision(judge(&found, &labels, 0.5), 4), (1.0 + 0.75 + 0.75) / 4.0);
+        assert_eq!(average_precision(match_to_labels(&found, &labels, 0.5), 4), (1.0 + 0.75 + 0.75) / 4.0);
     }
 }

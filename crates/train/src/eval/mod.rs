@@ -4,6 +4,6 @@ pub mod attributes;
 pub mod detection;
 pub mod pictures;
 pub mod protocol;
-pub mod report;
 pub mod retrieval;
+pub mod table;
 pub mod tracks;

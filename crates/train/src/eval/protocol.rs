@@ -78,7 +78,8 @@ impl Benchmark {
 
     /// Without a gallery, each query is looked for among the others.
     pub fn of_crops(mut crops: Vec<Crop>, gallery: Option<Vec<Crop>>) -> Self {
-        let (count, start) = (crops.len(), if gallery.is_some() { crops.len() } else { 0 });
+        let count = crops.len();
+        let start = if gallery.is_some() { crops.len() } else { 0 };
         crops.extend(gallery.into_iter().flatten());
         let trial = Trial { queries: (0..count).collect(), gallery: (start..crops.len()).collect() };
         Self { protocol: Protocol::Folders, crops, trials: vec![trial] }

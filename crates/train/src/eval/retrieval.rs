@@ -10,7 +10,7 @@ use std::fmt;
 
 pub const CURVE_RANKS: usize = 20;
 /// The best matches that are remembered for each query.
-pub const LEADERS: usize = 8;
+pub const TOP_WRONG: usize = 8;
 
 /// Percentages, over the queries of all trials.
 #[derive(Debug, PartialEq, Serialize)]
@@ -25,12 +25,12 @@ pub struct Retrieval {
     /// Rank-1, rank-2 and so on.
     pub cmc: Vec<f32>,
     #[serde(skip)]
-    pub searches: Vec<Search>,
+    pub results: Vec<QueryResult>,
 }
 
 /// How one query fared. Crops are indices.
 #[derive(Debug, PartialEq)]
-pub struct Search {
+pub struct QueryResult {
     pub query: usize,
     /// The best crop of the right person, and its place from 1.
     pub right: usize,
@@ -48,8 +48,10 @@ impl fmt::Display for Retrieval {
 }
 
 /// The query's own image, and its person in its own camera, are left out. A tie counts against it.
-fn search(crops: &[Crop], query: usize, scored: impl Iterator<Item = (f32, usize)>) -> Option<Search> {
-    let (own, mut right, mut wrong) = (&crops[query], Vec::new(), Vec::new());
+fn rank_query(crops: &[Crop], query: usize, scored: impl Iterator<Item = (f32, usize)>) -> Option<QueryResult> {
+    let own = &crops[query];
+    let mut right = Vec::new();
+    let mut wrong = Vec::new();
     for (score, index) in scored {
         let crop = &crops[index];
         if crop.person.is_none() || crop.person != own.person {
@@ -60,9 +62,9 @@ fn search(crops: &[Crop], query: usize, scored: impl Iterator<Item = (f32, usize
     }
     let best_first = |a: &(f32, usize), b: &(f32, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
     right.sort_unstable_by(best_first);
-    // Only those that beat a right crop, and the leaders, need sorting.
+    // Only those that beat a right crop, and the best few, need sorting.
     let least = right.last()?.0;
-    let sorted = wrong.iter().filter(|(score, _)| score.total_cmp(&least).is_ge()).count().max(LEADERS);
+    let sorted = wrong.iter().filter(|(score, _)| score.total_cmp(&least).is_ge()).count().max(TOP_WRONG);
     if sorted < wrong.len() {
         wrong.select_nth_unstable_by(sorted, best_first);
         wrong.truncate(sorted);
@@ -70,8 +72,8 @@ fn search(crops: &[Crop], query: usize, scored: impl Iterator<Item = (f32, usize
     wrong.sort_unstable_by(best_first);
     let rank = |found: usize| found + wrong.partition_point(|(score, _)| score.total_cmp(&right[found - 1].0).is_ge());
     let precision = (1..=right.len()).map(|found| found as f32 / rank(found) as f32).sum::<f32>() / right.len() as f32;
-    let leaders = wrong.iter().take(LEADERS).map(|&(_, index)| index).collect();
-    Some(Search { query, right: right[0].1, rank: rank(1), wrong: leaders, precision })
+    let top_wrong = wrong.iter().take(TOP_WRONG).map(|&(_, index)| index).collect();
+    Some(QueryResult { query, right: right[0].1, rank: rank(1), wrong: top_wrong, precision })
 }
 
 /// `compare` gives a query's score with each crop of a gallery, higher for more alike.
@@ -82,22 +84,22 @@ pub fn score_with(
 ) -> Result<Retrieval> {
     let queries =
         trials.par_iter().flat_map(|trial| trial.queries.par_iter().map(move |&query| (query, &trial.gallery)));
-    let searches = queries.map(|(query, gallery)| {
-        Ok(search(crops, query, compare(query, gallery)?.into_iter().zip(gallery.iter().copied())))
+    let results = queries.map(|(query, gallery)| {
+        Ok(rank_query(crops, query, compare(query, gallery)?.into_iter().zip(gallery.iter().copied())))
     });
-    let searches: Vec<_> = searches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-    ensure!(!searches.is_empty(), "no query's person is in the gallery, seen by another camera");
-    let percent = |total: f32| 100.0 * total / searches.len() as f32;
-    let within = |rank| percent(searches.iter().filter(|search| search.rank <= rank).count() as f32);
+    let results: Vec<_> = results.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    ensure!(!results.is_empty(), "no query's person is in the gallery, seen by another camera");
+    let percent = |total: f32| 100.0 * total / results.len() as f32;
+    let within = |rank| percent(results.iter().filter(|result| result.rank <= rank).count() as f32);
     Ok(Retrieval {
-        queries: searches.len() / trials.len(),
+        queries: results.len() / trials.len(),
         trials: trials.len(),
         rank_1: within(1),
         rank_5: within(5),
         rank_10: within(10),
-        map: percent(searches.iter().map(|search| search.precision).sum()),
+        map: percent(results.iter().map(|result| result.precision).sum()),
         cmc: (1..=CURVE_RANKS).map(within).collect(),
-        searches,
+        results,
     })
 }
 
@@ -130,7 +132,7 @@ mod tests {
         let vectors = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5f32].map(|angle| Descriptor::new(&[angle.cos(), angle.sin()]));
         let found = score(&crops, &[Trial { queries: vec![0], gallery: (0..6).collect() }], &vectors).unwrap();
         assert_eq!((found.queries, found.rank_1, found.rank_5, found.rank_10, found.map), (1, 0.0, 100.0, 100.0, 50.0));
-        assert_eq!(found.searches, [Search { query: 0, right: 3, rank: 2, wrong: vec![2, 4], precision: 0.5 }]);
+        assert_eq!(found.results, [QueryResult { query: 0, right: 3, rank: 2, wrong: vec![2, 4], precision: 0.5 }]);
     }
 
     proptest! {
@@ -140,7 +142,7 @@ mod tests {
         fn the_partial_sort_ranks_as_a_full_one(mut gallery in prop::collection::vec((0..12u8, prop::bool::weighted(0.1)), 1..60)) {
             let others = (1..).zip(&gallery).map(|(index, &(_, right))| crop(index, right.then_some("a"), 2));
             let crops: Vec<_> = [crop(0, Some("a"), 1)].into_iter().chain(others).collect();
-            let found = search(&crops, 0, gallery.iter().map(|&(score, _)| f32::from(score)).zip(1..));
+            let found = rank_query(&crops, 0, gallery.iter().map(|&(score, _)| f32::from(score)).zip(1..));
             gallery.sort_by_key(|&(score, right)| (std::cmp::Reverse(score), right));
             let hits: Vec<usize> = (1..).zip(gallery).filter_map(|(rank, (_, right))| right.then_some(rank)).collect();
             let precision = (1..).zip(&hits).map(|(n, &rank): (u8, _)| f32::from(n) / rank as f32).sum::<f32>() / hits.len() as f32;

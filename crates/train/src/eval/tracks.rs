@@ -18,7 +18,9 @@ pub fn max(crops: &[&Descriptor]) -> Descriptor {
 pub fn mean(crops: &[&Descriptor]) -> Descriptor {
     let mut sum = vec![0.0; crops.first().map_or(0, |crop| crop.values().len())];
     for crop in crops {
-        sum.iter_mut().zip(crop.values()).for_each(|(sum, value)| *sum += value);
+        for (sum, value) in sum.iter_mut().zip(crop.values()) {
+            *sum += value;
+        }
     }
     Descriptor::new(&sum)
 }
@@ -39,7 +41,9 @@ fn pooled(tracks: &[Vec<usize>], vectors: &[Descriptor], pooling: Pooling) -> Ve
     let mut pooled = vectors.to_vec();
     for track in tracks {
         let vector = pooling(&track.iter().map(|&crop| &vectors[crop]).collect::<Vec<_>>());
-        track.iter().for_each(|&crop| pooled[crop] = vector.clone());
+        for &crop in track.iter() {
+            pooled[crop] = vector.clone();
+        }
     }
     pooled
 }

@@ -26,7 +26,8 @@ impl Adam {
         saved: Option<&Weights>,
     ) -> Result<Self> {
         let slots = variables.map(|(name, variable, rows)| {
-            let (name, count) = (format!("{name}.adam"), variable.elem_count());
+            let name = format!("{name}.adam");
+            let count = variable.elem_count();
             let moments = match saved {
                 Some(saved) => saved.get(&name, [2, count])?.flatten_all()?.to_vec1()?,
                 None => vec![0.0; 2 * count],
@@ -48,9 +49,11 @@ impl Adam {
         let [mean_gain, square_gain] = BETAS.map(|beta| (1.0 - beta.powi(step as i32 + 1)).recip());
         for Slot { name, variable, decaying, moments } in &mut self.0 {
             let gradient = gradients.get(variable).with_context(|| format!("{name} has no gradient"))?;
-            let (gradient, mut values) =
-                (gradient.flatten_all()?.to_vec1::<f32>()?, variable.flatten_all()?.to_vec1::<f32>()?);
-            values[..*decaying].iter_mut().for_each(|value| *value *= 1.0 - rate * WEIGHT_DECAY);
+            let gradient = gradient.flatten_all()?.to_vec1::<f32>()?;
+            let mut values = variable.flatten_all()?.to_vec1::<f32>()?;
+            for value in values[..*decaying].iter_mut() {
+                *value *= 1.0 - rate * WEIGHT_DECAY;
+            }
             let (means, squares) = moments.split_at_mut(values.len());
             update(&mut values, &gradient, means, squares, rate * mean_gain, square_gain);
             variable.set(&Tensor::from_vec(values, variable.shape(), variable.device())?)?;
@@ -61,7 +64,9 @@ impl Adam {
 
 fn update(values: &mut [f32], gradient: &[f32], means: &mut [f32], squares: &mut [f32], rate: f32, square_gain: f32) {
     let count = values.len();
-    let (gradient, means, squares) = (&gradient[..count], &mut means[..count], &mut squares[..count]);
+    let gradient = &gradient[..count];
+    let means = &mut means[..count];
+    let squares = &mut squares[..count];
     for at in 0..count {
         // The tiny terms keep the moments of dead weights from becoming subnormal, which is slow.
         means[at] += (1.0 - BETAS[0]) * (gradient[at] - means[at]) + 1e-20;

@@ -2,7 +2,7 @@
 
 use super::adam::Adam;
 use super::run::{Plan, with_gradient};
-use crate::data::attributes::{self, Subject, Truth};
+use crate::data::attributes::{self, LabelLine, Truth};
 use crate::data::vectors::Vectors;
 use crate::eval::attributes::accuracy;
 use anyhow::{Context, Result, ensure};
@@ -12,7 +12,7 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{ATTRIBUTES, Descriptor};
-use reidd_vision::nn::attributes::{AttributeHead, Chances, HIDDEN, LAYERS, sigmoid, stack};
+use reidd_vision::nn::attributes::{AttributeHead, HIDDEN, LAYERS, Probabilities, sigmoid, stack};
 use std::path::PathBuf;
 
 /// The most confident attributes that become a crop's own labels. The paper takes 10 of its 105.
@@ -36,15 +36,15 @@ pub fn read_examples(folder: &std::path::Path, vectors: Vectors) -> Result<Vec<E
     let set = attributes::read(folder)?;
     let all = vectors.of(&set.photos)?;
     let example =
-        |Subject { truth, photos }| Example { truth, views: photos.iter().map(|&at| all[at].clone()).collect() };
-    Ok(set.subjects.into_iter().map(example).collect())
+        |LabelLine { truth, photos }| Example { truth, views: photos.iter().map(|&at| all[at].clone()).collect() };
+    Ok(set.lines.into_iter().map(example).collect())
 }
 
 /// Each crop's probabilities beside its labels.
-pub fn judged(head: &AttributeHead, examples: &[Example]) -> Result<Vec<(Chances, Truth)>> {
+pub fn predictions(head: &AttributeHead, examples: &[Example]) -> Result<Vec<(Probabilities, Truth)>> {
     let views = examples.iter().flat_map(|example| example.views.iter().map(|view| (view.clone(), example.truth)));
     let (views, truths): (Vec<_>, Vec<_>) = views.unzip();
-    Ok(head.chances(&views)?.into_iter().zip(truths).collect())
+    Ok(head.probabilities(&views)?.into_iter().zip(truths).collect())
 }
 
 pub struct AttributeTask {
@@ -65,7 +65,8 @@ impl AttributeTask {
         batch: usize,
         vectors: Vectors,
     ) -> Result<Self> {
-        let (mut labelled, mut held_out) = (Vec::new(), Vec::new());
+        let mut labelled = Vec::new();
+        let mut held_out = Vec::new();
         for folder in folders {
             info!("embedding {}", folder.display());
             let mut examples = read_examples(folder, vectors)?;
@@ -79,7 +80,8 @@ impl AttributeTask {
 
     /// Writes a head after each stage. The last is `attributes.safetensors`; with no people, that is the first.
     pub fn train(&self, plan: &Plan) -> Result<()> {
-        let (rng, width) = (&mut plan.rng(u32::MAX), self.labelled[0][0].views[0].values().len());
+        let rng = &mut plan.rng(u32::MAX);
+        let width = self.labelled[0][0].views[0].values().len();
         let mut layer = |inputs: usize, outputs: usize| {
             let most = (inputs as f32).sqrt().recip();
             let values = (0..(inputs + 1) * outputs).map(|_| rng.random_range(-most..most)).collect();
@@ -92,21 +94,22 @@ impl AttributeTask {
         };
         let stages = if self.people.is_empty() { 1 } else { 3 };
         for stage in 1..=stages {
-            let own_labels = if stage > 1 { self.label_people(&head)? } else { Vec::new() };
+            let pseudo_labels = if stage > 1 { self.label_people(&head)? } else { Vec::new() };
             let named = LAYERS.into_iter().zip(&variables).map(|(name, layer)| (name, layer, layer.dims()[0] - 1));
-            let (mut adam, rng) = (Adam::new(named, None)?, &mut plan.rng(stage));
+            let mut adam = Adam::new(named, None)?;
+            let rng = &mut plan.rng(stage);
             for step in 0..plan.steps {
-                let (objective, pace) = match stage {
-                    2 => (self.triplet_loss(&head, &own_labels, rng)?, TRIPLET_RATE),
-                    _ => (self.label_loss(&head, &own_labels, rng)?, 1.0),
+                let (objective, rate_factor) = match stage {
+                    2 => (self.triplet_loss(&head, &pseudo_labels, rng)?, TRIPLET_RATE),
+                    _ => (self.label_loss(&head, &pseudo_labels, rng)?, 1.0),
                 };
-                adam.step(&objective.backward()?, step, pace * plan.rate_at(step))?;
+                adam.step(&objective.backward()?, step, rate_factor * plan.rate_at(step))?;
             }
             let name = if stage == stages { "attributes".to_owned() } else { format!("attributes-stage-{stage}") };
             let path = plan.out.join(name).with_extension("safetensors");
             head.weights()?.write(&path)?;
             let figures =
-                accuracy(judged(&head, &self.held_out)?).map(|found| format!("; held out: {}", found.summary()));
+                accuracy(predictions(&head, &self.held_out)?).map(|found| format!("; held out: {}", found.summary()));
             info!("stage {stage}: wrote {}{}", path.display(), figures.unwrap_or_default());
         }
         Ok(())
@@ -114,24 +117,25 @@ impl AttributeTask {
 
     /// For each crop of each person, the attributes that the head is surest of.
     fn label_people(&self, head: &AttributeHead) -> Result<Vec<Vec<Truth>>> {
-        let label = |chances: Chances| {
-            chances.map(|own| Some(chances.iter().filter(|&&other| other > own).count() < CONFIDENT))
+        let label = |probabilities: Probabilities| {
+            probabilities.map(|own| Some(probabilities.iter().filter(|&&other| other > own).count() < CONFIDENT))
         };
-        self.people.iter().map(|views| Ok(head.chances(views)?.into_iter().map(label).collect())).collect()
+        self.people.iter().map(|views| Ok(head.probabilities(views)?.into_iter().map(label).collect())).collect()
     }
 
     fn any_view(&self, person: usize, rng: &mut StdRng) -> (usize, usize) {
         (person, rng.random_range(0..self.people[person].len()))
     }
 
-    /// Cross-entropy on the labelled sets, joined by the people if they have `own_labels`.
-    fn label_loss(&self, head: &AttributeHead, own_labels: &[Vec<Truth>], rng: &mut StdRng) -> Result<Tensor> {
-        let (mut views, mut truths) = (Vec::new(), Vec::new());
+    /// Cross-entropy on the labelled sets, joined by the people if they have `pseudo_labels`.
+    fn label_loss(&self, head: &AttributeHead, pseudo_labels: &[Vec<Truth>], rng: &mut StdRng) -> Result<Tensor> {
+        let mut views = Vec::new();
+        let mut truths = Vec::new();
         for _ in 0..self.batch {
-            if !own_labels.is_empty() && rng.random_bool(MODEL_LABELLED) {
+            if !pseudo_labels.is_empty() && rng.random_bool(MODEL_LABELLED) {
                 let (person, view) = self.any_view(rng.random_range(0..self.people.len()), rng);
                 views.push(&self.people[person][view]);
-                truths.extend(own_labels[person][view]);
+                truths.extend(pseudo_labels[person][view]);
             } else {
                 // By the root of its size, so that no one site's clothes become the rule.
                 let set = self.labelled.choose_weighted(rng, |set| (set.len() as f32).sqrt())?;
@@ -141,26 +145,27 @@ impl AttributeTask {
             }
         }
         let logits = head.logits(&with_dropout(&views, rng)?)?;
-        let slope = |(logit, truth): (f32, Option<bool>)| truth.map_or(0.0, |truth| sigmoid(logit) - f32::from(truth));
-        with_gradient(&logits, logits.flatten_all()?.to_vec1()?.into_iter().zip(truths).map(slope).collect())
+        let grad = |(logit, truth): (f32, Option<bool>)| truth.map_or(0.0, |truth| sigmoid(logit) - f32::from(truth));
+        with_gradient(&logits, logits.flatten_all()?.to_vec1()?.into_iter().zip(truths).map(grad).collect())
     }
 
     /// One person's descriptions should be nearer than another's, and stay near their starting labels.
-    fn triplet_loss(&self, head: &AttributeHead, own_labels: &[Vec<Truth>], rng: &mut StdRng) -> Result<Tensor> {
-        let (count, mut crops) = (self.people.len(), Vec::new());
+    fn triplet_loss(&self, head: &AttributeHead, pseudo_labels: &[Vec<Truth>], rng: &mut StdRng) -> Result<Tensor> {
+        let count = self.people.len();
+        let mut crops = Vec::new();
         for _ in 0..self.batch.div_ceil(3) {
             let person = rng.random_range(0..count);
             let other = (person + rng.random_range(1..count)) % count;
             crops.extend([person, person, other].map(|person| self.any_view(person, rng)));
         }
         let views: Vec<_> = crops.iter().map(|&(person, view)| &self.people[person][view]).collect();
-        let starts = crops.iter().flat_map(|&(person, view)| own_labels[person][view]);
+        let starts = crops.iter().flat_map(|&(person, view)| pseudo_labels[person][view]);
         let starts = Tensor::from_iter(starts.map(|label| f32::from(label == Some(true))), &Device::Cpu)?;
         let logits = head.logits(&with_dropout(&views, rng)?)?.reshape(((), 3, ATTRIBUTES.len()))?;
-        let chances = (((logits * 0.5)?.tanh()? + 1.0)? * 0.5)?;
-        let from_anchor = |role| (chances.narrow(1, 0, 1)? - chances.narrow(1, role, 1)?)?.sqr()?.sum(2);
+        let probabilities = (((logits * 0.5)?.tanh()? + 1.0)? * 0.5)?;
+        let from_anchor = |role| (probabilities.narrow(1, 0, 1)? - probabilities.narrow(1, role, 1)?)?.sqr()?.sum(2);
         let hinge = ((from_anchor(1)? + MARGIN)? - from_anchor(2)?)?.relu()?.sum_all()?;
-        let drift = (chances.flatten_all()? - starts)?.sqr()?.sum_all()?;
+        let drift = (probabilities.flatten_all()? - starts)?.sqr()?.sum_all()?;
         Ok((hinge + (drift * DRIFT_WEIGHT)?)?)
     }
 }

@@ -30,7 +30,9 @@ pub struct Lighting {
 
 impl Lighting {
     pub fn apply(&self, image: &mut [u8], rng: &mut StdRng) {
-        let (gamma, exposure, grey) = (factor(rng, self.gamma), factor(rng, self.exposure), rng.random_bool(self.grey));
+        let gamma = factor(rng, self.gamma);
+        let exposure = factor(rng, self.exposure);
+        let grey = rng.random_bool(self.grey);
         let saturation = if grey { 0.0 } else { factor(rng, self.saturation) };
         let gains = [(); 3].map(|()| exposure * factor(rng, self.colour_cast));
         let curve: [f32; 256] = std::array::from_fn(|byte| (byte as f32 / 255.0).powf(gamma) * 255.0);
@@ -76,9 +78,13 @@ pub fn compress(image: &[u8], [height, width]: [usize; 2], quality: u8) -> Resul
 
 /// Hides a random box behind one colour.
 pub fn erase(image: &mut [u8], [height, width]: [usize; 2], rng: &mut StdRng) {
-    let (rows, columns) = (rng.random_range(height / 8..height * 2 / 5), rng.random_range(width / 4..width * 4 / 5));
-    let (top, left, pixels) =
-        (rng.random_range(0..=height - rows), rng.random_range(0..=width - columns), image.as_chunks_mut::<3>().0);
+    let rows = rng.random_range(height / 8..height * 2 / 5);
+    let columns = rng.random_range(width / 4..width * 4 / 5);
+    let top = rng.random_range(0..=height - rows);
+    let left = rng.random_range(0..=width - columns);
+    let pixels = image.as_chunks_mut::<3>().0;
     let colour = pixels[rng.random_range(0..pixels.len())];
-    pixels.chunks_mut(width).skip(top).take(rows).for_each(|row| row[left..left + columns].fill(colour));
+    for row in pixels.chunks_mut(width).skip(top).take(rows) {
+        row[left..left + columns].fill(colour);
+    }
 }

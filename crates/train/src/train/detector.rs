@@ -3,7 +3,7 @@
 use super::augment::{self, Lighting, factor};
 use super::detector_loss;
 use super::run::{make_batch, with_gradient};
-use super::teacher::{LESSONS, Teacher};
+use super::teacher::{CACHED_CROPS, Teacher};
 use super::tuning::Task;
 use crate::data::scenes::{self, Labels, Scene};
 use crate::eval::detection;
@@ -26,12 +26,12 @@ const FORMATS: [([usize; 2], [f32; 2]); 3] =
 const LIGHTING: Lighting = Lighting { gamma: 1.6, exposure: 1.4, colour_cast: 1.12, saturation: 1.6, grey: 0.08 };
 const MAX_ENLARGEMENT: f32 = 2.0;
 /// People shorter than this in a crop, or with less of them in it, are not worth insisting on.
-const LEAST_HEIGHT: f32 = 11.0;
-const LEAST_SHARE: f32 = 0.3;
+const MIN_HEIGHT: f32 = 11.0;
+const MIN_SHARE: f32 = 0.3;
 /// The share of crops that are cut from anywhere in any photo, to show what is not a person.
-const CLUTTER: f64 = 0.3;
-/// The share of those that are cut around a decoy, if there are any.
-const DECOYS: f64 = 0.7;
+const BACKGROUND: f64 = 0.3;
+/// The share of those that are cut around a hard negative, if there are any.
+const HARD_NEGATIVES: f64 = 0.7;
 /// The labels' weight beside a teacher's.
 const LABEL_WEIGHT: f32 = 0.4;
 
@@ -40,7 +40,7 @@ pub struct DetectorTask {
     /// Photos with more people are drawn more often.
     chooser: WeightedIndex<f32>,
     /// The scenes that have some.
-    with_decoys: Vec<usize>,
+    with_hard_negatives: Vec<usize>,
     held_out: Vec<Scene>,
     pixels_in_batch: usize,
     teacher: Option<Teacher>,
@@ -59,8 +59,8 @@ impl DetectorTask {
         for folder in folders {
             scenes.extend(scenes::read(folder)?);
         }
-        for Labels { people, doubtful, .. } in scenes.iter_mut().map(|scene| &mut scene.labels) {
-            doubtful.extend(people.extract_if(.., |person| person.h < least_height));
+        for Labels { people, ignored, .. } in scenes.iter_mut().map(|scene| &mut scene.labels) {
+            ignored.extend(people.extract_if(.., |person| person.h < least_height));
         }
         scenes.shuffle(&mut StdRng::seed_from_u64(0));
         let held_out = scenes.drain(..(scenes.len() as f32 * hold_out) as usize).collect();
@@ -69,11 +69,12 @@ impl DetectorTask {
             "the labels hold no people (class 0) of at least {least_height} of a photo's height"
         );
         let chooser = WeightedIndex::new(scenes.iter().map(|scene| (scene.labels.people.len() as f32).powf(0.7)))?;
-        let with_decoys = (0..scenes.len()).filter(|&index| !scenes[index].labels.decoys.is_empty()).collect();
+        let with_hard_negatives =
+            (0..scenes.len()).filter(|&index| !scenes[index].labels.hard_negatives.is_empty()).collect();
         Ok(Self {
             scenes,
             chooser,
-            with_decoys,
+            with_hard_negatives,
             held_out,
             teacher,
             pixels_in_batch: batch * FORMATS[0].0[0] * FORMATS[0].0[1],
@@ -95,7 +96,8 @@ fn choose_region(people: &[Rect], photo: Rect, canvas: Rect, [least, most]: [f32
             [photo.w * rng.random::<f32>(), photo.h * rng.random::<f32>()],
         ),
     };
-    let (w, h) = (canvas.w / scale * factor(rng, 1.2), canvas.h / scale);
+    let w = canvas.w / scale * factor(rng, 1.2);
+    let h = canvas.h / scale;
     let mut place = |centre: f32, length: f32, whole: f32| {
         let start = centre - length * rng.random_range(0.15..0.85);
         // Mostly keep grey margins out, which no camera has; but people must also be seen cut by an edge.
@@ -113,11 +115,11 @@ fn augmented(
     (size, heights): ([usize; 2], [f32; 2]),
     rng: &mut StdRng,
 ) -> Result<(Vec<u8>, Truth)> {
-    let lesson = if task.teacher.is_some() { rng.random_range(0..LESSONS) } else { rng.random() };
-    let framing = &mut StdRng::seed_from_u64(lesson ^ (size[0] as u64) << 32);
-    let (scene, subjects) = if framing.random_bool(CLUTTER) {
-        match task.with_decoys.choose(framing).filter(|_| framing.random_bool(DECOYS)) {
-            Some(&index) => (&task.scenes[index], &task.scenes[index].labels.decoys[..]),
+    let crop_key = if task.teacher.is_some() { rng.random_range(0..CACHED_CROPS) } else { rng.random() };
+    let framing = &mut StdRng::seed_from_u64(crop_key ^ (size[0] as u64) << 32);
+    let (scene, subjects) = if framing.random_bool(BACKGROUND) {
+        match task.with_hard_negatives.choose(framing).filter(|_| framing.random_bool(HARD_NEGATIVES)) {
+            Some(&index) => (&task.scenes[index], &task.scenes[index].labels.hard_negatives[..]),
             None => (&task.scenes[framing.random_range(0..task.scenes.len())], &[][..]),
         }
     } else {
@@ -125,11 +127,13 @@ fn augmented(
         (scene, &scene.labels.people[..])
     };
     let photo = scene.photo.get()?;
-    let (bounds, canvas, mirrored) = (photo.picture().bounds(), Rect::of_size(size), rng.random_bool(0.5));
+    let bounds = photo.picture().bounds();
+    let canvas = Rect::of_size(size);
+    let mirrored = rng.random_bool(0.5);
     let region = choose_region(subjects, bounds, canvas, heights, framing);
     let mut image = photo.picture().sample(region, size);
-    let taught =
-        task.teacher.as_ref().map_or(Ok(Vec::new()), |teacher| teacher.cells((size, lesson), &image, mirrored))?;
+    let teacher_output =
+        task.teacher.as_ref().map_or(Ok(Vec::new()), |teacher| teacher.cells((size, crop_key), &image, mirrored))?;
     if mirrored {
         augment::mirror(&mut image, size[1]);
     }
@@ -142,12 +146,13 @@ fn augmented(
         let rect = rect.mapped(UNIT, bounds).mapped(region, canvas);
         if mirrored { Rect { x: canvas.w - rect.right(), ..rect } } else { rect }
     };
-    let mut labels = Labels { doubtful: scene.labels.doubtful.iter().map(place).collect(), ..Labels::default() };
+    let mut labels = Labels { ignored: scene.labels.ignored.iter().map(place).collect(), ..Labels::default() };
     for person in scene.labels.people.iter().map(place) {
-        let clear = person.h >= LEAST_HEIGHT && person.share_in(canvas) >= LEAST_SHARE;
-        if clear { &mut labels.people } else { &mut labels.doubtful }.push(person.intersection(canvas));
+        let clear = person.h >= MIN_HEIGHT && person.share_in(canvas) >= MIN_SHARE;
+        let list = if clear { &mut labels.people } else { &mut labels.ignored };
+        list.push(person.intersection(canvas));
     }
-    Ok((image, (labels, taught)))
+    Ok((image, (labels, teacher_output)))
 }
 
 impl Task for DetectorTask {
@@ -169,15 +174,17 @@ impl Task for DetectorTask {
     }
 
     fn loss(&self, output: &Tensor, truth: &[Self::Truth]) -> Result<(f32, Tensor)> {
-        let (values, (labels, taught)) =
-            (output.flatten_all()?.to_vec1()?, truth.iter().cloned().unzip::<_, _, Vec<_>, Vec<_>>());
-        let (mut loss, mut slopes) = detector_loss::loss(&values, output.dim(2)?, &labels);
+        let values = output.flatten_all()?.to_vec1()?;
+        let (labels, teacher_output) = truth.iter().cloned().unzip::<_, _, Vec<_>, Vec<_>>();
+        let (mut loss, mut grads) = detector_loss::loss(&values, output.dim(2)?, &labels);
         if self.teacher.is_some() {
-            let (imitation, more) = detector_loss::imitation_loss(&values, &taught.concat());
-            loss = LABEL_WEIGHT * loss + imitation;
-            slopes.iter_mut().zip(more).for_each(|(slope, more)| *slope = LABEL_WEIGHT * *slope + more);
+            let (distillation, more) = detector_loss::distillation_loss(&values, &teacher_output.concat());
+            loss = LABEL_WEIGHT * loss + distillation;
+            for (grad, more) in grads.iter_mut().zip(more) {
+                *grad = LABEL_WEIGHT * *grad + more;
+            }
         }
-        Ok((loss, with_gradient(output, slopes)?))
+        Ok((loss, with_gradient(output, grads)?))
     }
 
     fn validate(&self, weights: &Weights) -> Result<Option<String>> {

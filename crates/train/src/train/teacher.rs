@@ -1,21 +1,21 @@
 //! A larger detector whose output a smaller one learns to copy.
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use reidd_vision::nn::detector::{self, CELL_VALUES, STRIDE};
 use reidd_vision::nn::{Model, Runtime, Weights};
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 
 /// With a teacher, crops of each size are drawn from this many, lit and mirrored afresh each time. Its output for
 /// each is kept, as running it costs as much as training on the crop.
-pub const LESSONS: u64 = 8000;
+pub const CACHED_CROPS: u64 = 8000;
 
 /// A crop's size and number.
-type Lesson = ([usize; 2], u64);
+type CropKey = ([usize; 2], u64);
 
 pub struct Teacher {
     model: Model,
-    outputs: Mutex<HashMap<Lesson, Vec<f32>>>,
+    outputs: Mutex<HashMap<CropKey, Vec<f32>>>,
 }
 
 impl Teacher {
@@ -24,11 +24,10 @@ impl Teacher {
     }
 
     /// The cells for `image`, or for its mirror image.
-    pub fn cells(&self, lesson @ (size, _): Lesson, image: &[u8], mirrored: bool) -> Result<Vec<f32>> {
-        let outputs = || self.outputs.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = outputs().get(&lesson).cloned();
+    pub fn cells(&self, crop_key @ (size, _): CropKey, image: &[u8], mirrored: bool) -> Result<Vec<f32>> {
+        let kept = self.outputs.lock().get(&crop_key).cloned();
         let mut cells = kept.map_or_else(|| self.model.run(image.to_vec(), size), Ok)?;
-        outputs().entry(lesson).or_insert_with(|| cells.clone());
+        self.outputs.lock().entry(crop_key).or_insert_with(|| cells.clone());
         if mirrored {
             mirror(&mut cells, size[1] / STRIDE);
         }
@@ -39,7 +38,9 @@ impl Teacher {
 fn mirror(output: &mut [f32], columns: usize) {
     let cells = output.as_chunks_mut::<CELL_VALUES>().0;
     cells.chunks_mut(columns).for_each(<[_]>::reverse);
-    cells.iter_mut().for_each(|[_, left, _, right, _]| std::mem::swap(left, right));
+    for [_, left, _, right, _] in cells.iter_mut() {
+        std::mem::swap(left, right);
+    }
 }
 
 #[cfg(test)]

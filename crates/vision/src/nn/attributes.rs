@@ -10,7 +10,7 @@ pub const HIDDEN: usize = 256;
 const EMBEDDER: &str = "embedder";
 
 /// The probability of each attribute.
-pub type Chances = [f32; ATTRIBUTES.len()];
+pub type Probabilities = [f32; ATTRIBUTES.len()];
 
 pub struct AttributeHead {
     /// Each is `[inputs + 1, outputs]`: weights, then biases.
@@ -56,7 +56,7 @@ impl AttributeHead {
         dense(&dense(&of_unit_variance, &self.layers[0])?.relu()?, &self.layers[1])
     }
 
-    pub fn chances(&self, descriptors: &[Descriptor]) -> Result<Vec<Chances>> {
+    pub fn probabilities(&self, descriptors: &[Descriptor]) -> Result<Vec<Probabilities>> {
         if descriptors.is_empty() {
             return Ok(Vec::new());
         }

@@ -13,6 +13,7 @@ pub const STRIDE: usize = 8;
 pub const FRAME: [usize; 2] = [320, 568];
 /// A cell's score, and its distances to the box's left, top, right and bottom.
 pub const CELL_VALUES: usize = 5;
+pub const OUTPUT_LAYER: &str = "cells";
 const NECK: usize = 64;
 
 /// Makes an untrained cell say "nobody", as nearly all should.
@@ -22,7 +23,9 @@ const REACH_BACK: f32 = 0.5;
 
 /// Each layer is as wide as it is in `weights`, or at full width if they lack it.
 pub fn graph(weights: &Weights) -> Result<Graph> {
-    let (mut graph, point, square) = (Graph::for_rgb(), Window::same(1, 1), Window::same(3, 3));
+    let mut graph = Graph::for_rgb();
+    let point = Window::same(1, 1);
+    let square = Window::same(3, 3);
     let stem = resnet::stem(&mut graph, resnet::is_slim(weights));
     let fine = resnet::halving_layer(&mut graph, "layer2", stem, 128);
     let middle = resnet::halving_layer(&mut graph, "layer3", fine, 256);
@@ -33,7 +36,7 @@ pub fn graph(weights: &Weights) -> Result<Graph> {
         x = graph.conv(&format!("{name}.lateral"), NECK, Conv::new(lateral, point).plus(above));
         x = graph.chain(name, x, &vec![(square, NECK); depth]);
     }
-    graph.conv("cells", CELL_VALUES, Conv { batch_norm: false, ..Conv::new(x, point).linear() });
+    graph.conv(OUTPUT_LAYER, CELL_VALUES, Conv { batch_norm: false, ..Conv::new(x, point).linear() });
     graph.with_widths(|layer| weights.filters(layer))
 }
 
@@ -62,12 +65,12 @@ impl Cell {
     }
 
     /// How far each edge moves outwards for a unit change in its value.
-    pub fn edge_slopes(self) -> [f32; 4] {
+    pub fn edge_gradients(self) -> [f32; 4] {
         [1, 2, 3, 4].map(|side| (self.values[side] + 1.0).min(6.0).exp() * STRIDE as f32)
     }
 
     pub fn rect(self) -> Rect {
-        let [left, top, right, bottom] = self.edge_slopes().map(|reach| reach - REACH_BACK * STRIDE as f32);
+        let [left, top, right, bottom] = self.edge_gradients().map(|reach| reach - REACH_BACK * STRIDE as f32);
         let [x, y] = self.centre;
         Rect::from_edges([x - left, y - top, x + right, y + bottom])
     }

@@ -1,6 +1,6 @@
 //! A network ready to serve, whichever way it runs.
 
-use super::{Graph, Network, Quantised, Weights};
+use super::{Graph, Int8Network, Network, Weights};
 use anyhow::Result;
 use candle_core::{Device, Tensor};
 use reidd_kernels::Isa;
@@ -35,14 +35,14 @@ impl fmt::Display for Runtime {
 }
 
 pub enum Model {
-    Int8(Quantised),
+    Int8(Int8Network),
     Float(Network),
 }
 
 impl Model {
     pub fn new(graph: Graph, weights: &Weights, runtime: &Runtime) -> Result<Self> {
         Ok(match runtime {
-            Runtime::Int8 => Self::Int8(Quantised::new(graph, weights, Isa::best())?),
+            Runtime::Int8 => Self::Int8(Int8Network::new(graph, weights, Isa::best())?),
             _ => Self::Float(Network::new(graph, weights, &runtime.device(), Isa::best())?),
         })
     }

@@ -143,7 +143,8 @@ impl Network {
                     result.out
                 }
                 (Op::Fuse { base, streams }, Some(layer)) => {
-                    let (alpha, zeros) = (parameters(layer)?, || values[streams[0]].zeros_like());
+                    let alpha = parameters(layer)?;
+                    let zeros = || values[streams[0]].zeros_like();
                     let mut sum = base.map_or_else(zeros, |base| Ok(values[base].clone()))?;
                     for (index, &stream) in streams.iter().enumerate() {
                         sum = ops::add_weighted(&sum, &values[stream], &alpha.get(index)?)?;

@@ -14,6 +14,11 @@ pub fn is_slim(weights: &Weights) -> bool {
     weights.0.contains_key("slim_layer1.conv1")
 }
 
+/// The weights under the names that pruning gives them. They describe the pruned graph, but do not yet fit it.
+pub fn with_slim_stem(weights: Weights) -> Weights {
+    Weights(weights.0.into_iter().map(|(name, tensor)| (name.replace("layer1.0", "slim_layer1"), tensor)).collect())
+}
+
 /// Up to `layer1`, at stride 4. A row of the `slim` one's first window is exactly one run of the int8 kernels.
 pub fn stem(graph: &mut Graph, slim: bool) -> Value {
     let (first, blocks): (_, &[_]) = match slim {

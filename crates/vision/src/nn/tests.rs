@@ -47,7 +47,8 @@ fn a_detector_takes_its_widths_from_its_weights_if_they_fit_together() {
 
 #[test]
 fn the_fingerprint_follows_the_layers_alone() {
-    let (graph, mut weights) = (shipped_embedder(), Embedder::built_in_weights().unwrap());
+    let graph = shipped_embedder();
+    let mut weights = Embedder::built_in_weights().unwrap();
     let before = weights.fingerprint(&graph);
     weights.0.insert("other".to_owned(), weights.0["feature"].clone());
     assert_eq!(weights.fingerprint(&graph), before);
@@ -110,7 +111,10 @@ fn pytorch_filters_are_turned_to_our_layout() {
         .with_resnet_layers(&full_width_detector())
         .unwrap();
     let rows = weights.get("conv1", [149, 64]).unwrap().to_vec2::<f32>().unwrap();
-    let (filter, channel, y, x) = (5, 2, 3, 4);
+    let filter = 5;
+    let channel = 2;
+    let y = 3;
+    let x = 4;
     assert_eq!(rows[(y * 7 + x) * 3 + channel][filter], (((filter * 3 + channel) * 7 + y) * 7 + x) as f32);
     assert_eq!([rows[147][0], rows[148][0]], [-1.0, -2.0]);
 }

@@ -95,7 +95,9 @@ impl Weights {
 /// 16 hexadecimal digits that stand for some bytes.
 pub fn fingerprint(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     let mut hash = digest::Context::new(&digest::SHA256);
-    parts.into_iter().for_each(|part| hash.update(part.as_ref()));
+    for part in parts {
+        hash.update(part.as_ref());
+    }
     hash.finish().as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Detectors with the output layout of YOLOX, or of YOLOv8 and YOLO11. Class 0 is a person.
 
-use super::{Colours, MAX_SIDE, Model, OnnxOptions, Output};
+use super::{MAX_SIDE, Model, Normalisation, OnnxOptions, Output};
 use crate::Picture;
 use anyhow::{Result, bail};
 use reidd_core::domain::{Detection, Rect};
@@ -8,12 +8,12 @@ use reidd_kernels::grid;
 use std::path::Path;
 
 /// A model of free size sees a picture's longer side at this length.
-const USUAL_SIDE: usize = 640;
+const DEFAULT_SIDE: usize = 640;
 const STRIDES: [usize; 3] = [8, 16, 32];
 /// The margin that both families are trained with.
 const GREY: u8 = 114;
-const YOLOX_COLOURS: Colours = Colours { order: [2, 1, 0], mean: [0.0; 3], spread: [1.0; 3] };
-const YOLOV8_COLOURS: Colours = Colours { order: [0, 1, 2], mean: [0.0; 3], spread: [255.0; 3] };
+const YOLOX_COLOURS: Normalisation = Normalisation { order: [2, 1, 0], mean: [0.0; 3], std_dev: [1.0; 3] };
+const YOLOV8_COLOURS: Normalisation = Normalisation { order: [0, 1, 2], mean: [0.0; 3], std_dev: [255.0; 3] };
 
 #[derive(Clone, Copy, PartialEq)]
 enum Layout {
@@ -54,7 +54,7 @@ impl Layout {
 impl OnnxDetector {
     pub fn open(path: &Path, options: &OnnxOptions) -> Result<Self> {
         let model = Model::open(path, options)?;
-        let canvas = model.size.unwrap_or([USUAL_SIDE / 2; 2]);
+        let canvas = model.size.unwrap_or([DEFAULT_SIDE / 2; 2]);
         let layout = Layout::of(&model.run(vec![0.5; 3 * canvas[0] * canvas[1]], canvas)?, canvas)?;
         Ok(Self { model, layout })
     }
@@ -65,19 +65,19 @@ impl OnnxDetector {
 
     /// The scale that fits an image of `[height, width]` into the model's input.
     pub fn fitting_scale(&self, [height, width]: [f32; 2]) -> f32 {
-        let [rows, columns] = self.model.size.unwrap_or([USUAL_SIDE; 2]);
+        let [rows, columns] = self.model.size.unwrap_or([DEFAULT_SIDE; 2]);
         (rows as f32 / height).min(columns as f32 / width)
     }
 
-    /// Every box that scores `least` or more, in the picture's pixels.
-    pub fn candidates(&self, picture: Picture, region: Rect, scale: f32, least: f32) -> Result<Vec<Detection>> {
+    /// Every box that scores `min_score` or more, in the picture's pixels.
+    pub fn candidates(&self, picture: Picture, region: Rect, scale: f32, min_score: f32) -> Result<Vec<Detection>> {
         let sides = [region.h, region.w];
         let scale = if self.takes_any_size() { scale } else { self.fitting_scale(sides) };
-        let most = self.model.size.unwrap_or([MAX_SIDE; 2]);
-        let size = [0, 1].map(|axis| ((sides[axis] * scale).round() as usize).clamp(1, most[axis]));
+        let max_size = self.model.size.unwrap_or([MAX_SIDE; 2]);
+        let size = [0, 1].map(|axis| ((sides[axis] * scale).round() as usize).clamp(1, max_size[axis]));
         let canvas = self.model.size.unwrap_or(size.map(|side| side.next_multiple_of(STRIDES[2])));
-        let (colours, mut planes) =
-            (if self.layout == Layout::Yolov8 { YOLOV8_COLOURS } else { YOLOX_COLOURS }, Vec::new());
+        let colours = if self.layout == Layout::Yolov8 { YOLOV8_COLOURS } else { YOLOX_COLOURS };
+        let mut planes = Vec::new();
         colours.append(&picture.sample(region, size), size, canvas, GREY, &mut planes);
         let output = self.model.run(planes, canvas)?;
         Layout::of(&output, canvas)?;
@@ -89,7 +89,7 @@ impl OnnxDetector {
                 Layout::Yolov8 => values[field * shape[2] + cell],
             };
             let score = if self.layout == Layout::Yolov8 { at(4) } else { at(4) * at(5) };
-            (score >= least).then(|| {
+            (score >= min_score).then(|| {
                 let mut fields = [0, 1, 2, 3].map(at);
                 if self.layout == (Layout::Yolox { decoded: false }) {
                     let [x, y, w, h] = fields;

@@ -1,17 +1,17 @@
 //! Re-identification models like torchreid's: an RGB crop with ImageNet's normalisation in, one vector out.
 
-use super::{Colours, Model, OnnxOptions};
+use super::{Model, Normalisation, OnnxOptions};
 use anyhow::{Result, ensure};
 use reidd_core::domain::Descriptor;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 /// For a model of free size.
-const USUAL_CROP: [usize; 2] = [256, 128];
-const USUAL_BATCH: usize = 8;
+const DEFAULT_CROP: [usize; 2] = [256, 128];
+const DEFAULT_BATCH: usize = 8;
 const FEATURES: RangeInclusive<usize> = 2..=8192;
-const IMAGENET: Colours =
-    Colours { order: [0, 1, 2], mean: [123.675, 116.28, 103.53], spread: [58.395, 57.12, 57.375] };
+const IMAGENET: Normalisation =
+    Normalisation { order: [0, 1, 2], mean: [123.675, 116.28, 103.53], std_dev: [58.395, 57.12, 57.375] };
 
 pub struct OnnxEmbedder(Model);
 
@@ -24,16 +24,20 @@ impl OnnxEmbedder {
 
     /// `[height, width]`
     pub fn crop(&self) -> [usize; 2] {
-        self.0.size.unwrap_or(USUAL_CROP)
+        self.0.size.unwrap_or(DEFAULT_CROP)
     }
 
     /// `crops` are RGB, of the size that `crop` gives.
     pub fn embed(&self, crops: &[Vec<u8>]) -> Result<Vec<Descriptor>> {
-        let (size, mut vectors) = (self.crop(), Vec::new());
-        for batch in crops.chunks(self.0.batch.unwrap_or(USUAL_BATCH)) {
+        let size = self.crop();
+        let mut vectors = Vec::new();
+        for batch in crops.chunks(self.0.batch.unwrap_or(DEFAULT_BATCH)) {
             let mut planes = Vec::new();
-            batch.iter().for_each(|crop| IMAGENET.append(crop, size, size, 0, &mut planes));
-            let (output, count) = (self.0.run(planes, size)?, self.0.batch.unwrap_or(batch.len()));
+            for crop in batch.iter() {
+                IMAGENET.append(crop, size, size, 0, &mut planes);
+            }
+            let output = self.0.run(planes, size)?;
+            let count = self.0.batch.unwrap_or(batch.len());
             let features = output.values.len() / count;
             ensure!(
                 output.shape.starts_with(&[count, features]) && FEATURES.contains(&features),

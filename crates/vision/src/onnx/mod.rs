@@ -10,9 +10,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use ort::environment::Environment;
 use ort::session::Session;
 use ort::value::{TensorElementType, TensorRef};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 /// The longest side of a model's input.
 const MAX_SIDE: usize = 4096;
@@ -48,7 +48,7 @@ struct Model {
     provider: Provider,
     environment: Environment,
     /// Sessions that no thread is using. Each is single-threaded, as the cameras already share out the cores.
-    spare: Mutex<Vec<Session>>,
+    idle: Mutex<Vec<Session>>,
     /// Images in a run, if the model fixes that.
     batch: Option<usize>,
     /// `[height, width]`, if the model fixes that.
@@ -62,22 +62,25 @@ struct Output {
 }
 
 /// How RGB bytes become a model's planes.
-struct Colours {
+struct Normalisation {
     /// The byte of a pixel that each plane takes.
     order: [usize; 3],
     mean: [f32; 3],
-    spread: [f32; 3],
+    std_dev: [f32; 3],
 }
 
-impl Colours {
+impl Normalisation {
     /// Appends an image of `[height, width]`, with `fill` to its right and below it up to the size of `canvas`.
     fn append(&self, pixels: &[u8], [_, width]: [usize; 2], canvas: [usize; 2], fill: u8, planes: &mut Vec<f32>) {
         for plane in 0..3 {
-            let (start, gain) = (planes.len(), self.spread[plane].recip());
+            let start = planes.len();
+            let gain = self.std_dev[plane].recip();
             let value = |byte: u8| (f32::from(byte) - self.mean[plane]) * gain;
             planes.resize(start + canvas[0] * canvas[1], value(fill));
             for (line, row) in planes[start..].chunks_mut(canvas[1]).zip(pixels.as_chunks::<3>().0.chunks(width)) {
-                line.iter_mut().zip(row).for_each(|(out, pixel)| *out = value(pixel[self.order[plane]]));
+                for (out, pixel) in line.iter_mut().zip(row) {
+                    *out = value(pixel[self.order[plane]]);
+                }
             }
         }
     }
@@ -86,7 +89,7 @@ impl Colours {
 /// A process may have only one.
 fn environment(options: &OnnxOptions) -> Result<Environment> {
     static MADE: Mutex<Option<Environment>> = Mutex::new(None);
-    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut made = MADE.lock();
     if let Some(environment) = &*made {
         return Ok(environment.clone());
     }
@@ -104,14 +107,17 @@ fn environment(options: &OnnxOptions) -> Result<Environment> {
 
 impl Model {
     fn open(path: &Path, options: &OnnxOptions) -> Result<Self> {
-        let (path, provider, environment) = (path.to_owned(), options.provider, environment(options)?);
-        let model = Self { path, provider, environment, spare: Mutex::default(), batch: None, size: None };
+        let path = path.to_owned();
+        let provider = options.provider;
+        let environment = environment(options)?;
+        let model = Self { path, provider, environment, idle: Mutex::default(), batch: None, size: None };
         let session = model.session()?;
         let [input] = session.inputs() else {
             bail!("it has {} inputs; export it with the image as its only one", session.inputs().len())
         };
         let fixed = |side: i64| usize::try_from(side).ok().filter(|&side| side > 0);
-        let (kind, shape) = (input.dtype().tensor_type(), input.dtype().tensor_shape().map(|shape| shape.to_vec()));
+        let kind = input.dtype().tensor_type();
+        let shape = input.dtype().tensor_shape().map(|shape| shape.to_vec());
         let (Some(TensorElementType::Float32), Some(&[batch, 3 | -1, height, width])) = (kind, shape.as_deref()) else {
             bail!("its input is {}; export it for 32-bit floats of [batch, 3, height, width]", input.dtype())
         };
@@ -119,7 +125,7 @@ impl Model {
             bail!("its input is {}; the limits are {MAX_BATCH} images and {MAX_SIDE} pixels a side", input.dtype());
         }
         let size = fixed(height).zip(fixed(width)).map(<[usize; 2]>::from);
-        Ok(Self { batch: fixed(batch), size, spare: Mutex::new(vec![session]), ..model })
+        Ok(Self { batch: fixed(batch), size, idle: Mutex::new(vec![session]), ..model })
     }
 
     fn session(&self) -> Result<Session> {
@@ -147,15 +153,14 @@ impl Model {
             let (shape, values) = outputs[0].try_extract_tensor::<f32>().context("its output is not 32-bit floats")?;
             Ok(Output { shape: shape.iter().map(|&side| side as usize).collect(), values: values.to_vec() })
         };
-        let lock = || self.spare.lock().unwrap_or_else(PoisonError::into_inner);
         if matches!(self.provider, Provider::Cuda | Provider::Tensorrt) {
             // Another session would be another copy in the GPU's memory.
-            return run(&mut lock()[0]);
+            return run(&mut self.idle.lock()[0]);
         }
-        let spare = lock().pop();
-        let mut session = spare.map_or_else(|| self.session(), Ok)?;
+        let idle = self.idle.lock().pop();
+        let mut session = idle.map_or_else(|| self.session(), Ok)?;
         let output = run(&mut session);
-        lock().push(session);
+        self.idle.lock().push(session);
         output
     }
 }

@@ -65,7 +65,9 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
             let checks: Vec<_> = cameras.iter().map(|camera| scope.spawn(|| describe(camera))).collect();
             cameras.iter().zip(checks).try_for_each(|(camera, check)| {
                 let outcome = check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                readable.extend(outcome.is_ok().then_some(camera));
+                if outcome.is_ok() {
+                    readable.push(camera);
+                }
                 let outcome = outcome.unwrap_or_else(|failure| format!("cannot be read: {failure}"));
                 writeln!(std::io::stdout(), "{}: {outcome}", title(camera))
             })

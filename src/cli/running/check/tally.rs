@@ -2,7 +2,7 @@
 
 use reidd_core::domain::{Thumbnail, TrackKey};
 use reidd_core::track::{Step, Trace};
-use reidd_vision::{Clarity, Photo};
+use reidd_vision::{CropQuality, Photo};
 use std::collections::BTreeMap;
 
 /// In pixels: half of what the embedder is shown. Below it, clothes lose the detail that tells people apart.
@@ -17,7 +17,7 @@ struct Walker {
     heights: Vec<f32>,
     grey: bool,
     /// Of its best crop, if it gave one.
-    clarity: Option<Clarity>,
+    quality: Option<CropQuality>,
 }
 
 #[derive(Default)]
@@ -42,7 +42,8 @@ impl Tally {
             walker.grey = sighting.appearance.as_ref().is_some_and(|looks| looks.grey);
         }
         for (key, Thumbnail(jpeg)) in thumbnails {
-            self.0.entry(*key).or_default().clarity = Photo::decode(jpeg).ok().map(|crop| Clarity::of(crop.picture()));
+            self.0.entry(*key).or_default().quality =
+                Photo::decode(jpeg).ok().map(|crop| CropQuality::of(crop.picture()));
         }
     }
 
@@ -51,9 +52,9 @@ impl Tally {
         let Some(height) = median(walkers.iter().flat_map(|walker| walker.heights.iter().copied())) else {
             return "nobody was seen; walk through its view, or point it where people pass".to_owned();
         };
-        let crops: Vec<_> = walkers.iter().filter_map(|walker| walker.clarity).collect();
+        let crops: Vec<_> = walkers.iter().filter_map(|walker| walker.quality).collect();
         let usually_under =
-            |least, measure: fn(&Clarity) -> f32| median(crops.iter().map(measure)).is_some_and(|it| it < least);
+            |least, measure: fn(&CropQuality) -> f32| median(crops.iter().map(measure)).is_some_and(|it| it < least);
         let large = height >= GOOD_HEIGHT;
         let faults = [
             (

@@ -20,7 +20,7 @@ pub fn multi_scale_a(graph: &mut Graph, x: Value, squeeze: usize, width: usize) 
     graph.concat(&streams)
 }
 
-/// Halves the size of `x` three ways. The caller makes `strided`, the stream of strided convolution.
+/// F16Network the size of `x` three ways. The caller makes `strided`, the stream of strided convolution.
 pub fn reduction(graph: &mut Graph, x: Value, strided: Value, widths: [usize; 3]) -> Value {
     let pooled = graph.pool(x, SQUARE.halving(), Reduce::Max);
     let far =

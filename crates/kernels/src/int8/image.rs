@@ -12,9 +12,9 @@ pub struct Scale {
 
 impl Scale {
     /// The finest scale that covers the range and zero.
-    pub fn covering(least: f32, most: f32) -> Self {
-        let step = ((most.max(0.0) - least.min(0.0)) / 255.0).max(1e-8);
-        Self { step, zero: (-least.min(0.0) / step).round() as u8 }
+    pub fn covering(min: f32, max: f32) -> Self {
+        let step = ((max.max(0.0) - min.min(0.0)) / 255.0).max(1e-8);
+        Self { step, zero: (-min.min(0.0) / step).round() as u8 }
     }
 
     pub fn value(self, byte: u8) -> f32 {
@@ -23,7 +23,7 @@ impl Scale {
 }
 
 /// Pixels inside a border of zeros, so that windows need no edge cases. Channels are padded to whole words.
-pub struct Plane {
+pub struct QuantisedImage {
     pub scale: Scale,
     border: [usize; 2],
     extent: Extent,
@@ -31,7 +31,7 @@ pub struct Plane {
     words: Vec<u32>,
 }
 
-impl Plane {
+impl QuantisedImage {
     pub fn new(scale: Scale, border: [usize; 2]) -> Self {
         Self { scale, border, extent: Extent::default(), stored: Extent::default(), words: Vec::new() }
     }
@@ -88,7 +88,8 @@ impl Plane {
 
     /// Copies in an image with no border.
     pub fn fill(&mut self, image: &[u8]) {
-        let (extent, pitch) = (self.extent, self.stored.channels);
+        let extent = self.extent;
+        let pitch = self.stored.channels;
         for (y, row) in image.chunks(extent.at(1, 0)).enumerate() {
             let start = self.at(y, 0);
             let line = &mut self.bytes_mut()[start..];

@@ -6,14 +6,14 @@ use super::Picture;
 const COARSE: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Clarity {
+pub struct CropQuality {
     /// The standard deviation of its brightness, in grey levels.
     pub contrast: f32,
     /// Fine detail over coarse detail: 0.25 when all is blurred, and 1 for noise.
     pub sharpness: f32,
 }
 
-impl Clarity {
+impl CropQuality {
     pub fn of(crop: Picture) -> Self {
         let mut levels = Vec::new();
         crop.brightness(1, &mut levels);

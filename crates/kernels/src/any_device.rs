@@ -5,7 +5,7 @@
 
 use super::conv::NORM_EPSILON;
 use super::geometry::{Window, grid};
-use super::instance_norm::LEAST_VARIANCE;
+use super::instance_norm::INSTANCE_NORM_EPSILON;
 use super::ops::{ConvOptions, ConvOutput, extent};
 use super::pool::Reduce;
 use candle_core::{Result, Tensor};
@@ -14,7 +14,8 @@ use candle_core::{Result, Tensor};
 fn taps(images: &Tensor, window: Window, zero_outside: bool) -> Result<Vec<Tensor>> {
     let output = window.output(extent(images)?);
     let shift = |images: &Tensor, axis: usize, tap: usize, count: usize| {
-        let (length, padding) = (images.dim(axis + 1)?, window.padding[axis]);
+        let length = images.dim(axis + 1)?;
+        let padding = window.padding[axis];
         let padded = (0..count).map(|at| at * window.stride[axis] + tap);
         if zero_outside {
             let indices = Tensor::from_iter(padded.map(|at| at as u32), images.device())?;
@@ -53,14 +54,14 @@ pub fn conv(
 pub fn pool(images: &Tensor, window: Window, reduce: Reduce) -> Result<Tensor> {
     let taps = taps(images, window, reduce == Reduce::Mean)?;
     match reduce {
-        Reduce::Max => taps[1..].iter().try_fold(taps[0].clone(), |most, tap| most.maximum(tap)),
+        Reduce::Max => taps[1..].iter().try_fold(taps[0].clone(), |max, tap| max.maximum(tap)),
         Reduce::Mean => Tensor::stack(&taps, 0)?.mean(0),
     }
 }
 
 pub fn instance_norm(images: &Tensor) -> Result<Tensor> {
     let centred = images.broadcast_sub(&images.mean_keepdim((1, 2))?)?;
-    centred.broadcast_div(&(centred.sqr()?.mean_keepdim((1, 2))? + f64::from(LEAST_VARIANCE))?.sqrt()?)
+    centred.broadcast_div(&(centred.sqr()?.mean_keepdim((1, 2))? + f64::from(INSTANCE_NORM_EPSILON))?.sqrt()?)
 }
 
 pub fn add_weighted(base: &Tensor, stream: &Tensor, weights: &Tensor) -> Result<Tensor> {

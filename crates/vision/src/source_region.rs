@@ -2,7 +2,7 @@
 
 use super::picture::{BytePlane, Chroma, Picture};
 use reidd_core::domain::Rect;
-use reidd_kernels::gpu::{Channel, Cut};
+use reidd_kernels::gpu::{Channel, SourceRegion};
 
 const UNCHANGED: [[f32; 4]; 3] = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
 
@@ -13,8 +13,8 @@ fn copy<const N: usize>(plane: BytePlane, region: Rect, out: Rect, bytes: &mut V
         let start = ((from - reach) as usize).min(side - 1);
         start..((from + length + reach) as usize + 1).clamp(start + 1, side)
     };
-    let (rows, columns) =
-        (span(region.y, region.h, out.h, plane.size[0]), span(region.x, region.w, out.w, plane.size[1]));
+    let rows = span(region.y, region.h, out.h, plane.size[0]);
+    let columns = span(region.x, region.w, out.w, plane.size[1]);
     let first = Channel {
         offset: bytes.len() as u32,
         row: (columns.len() * N) as u32,
@@ -23,17 +23,19 @@ fn copy<const N: usize>(plane: BytePlane, region: Rect, out: Rect, bytes: &mut V
         region: [region.x - columns.start as f32, region.y - rows.start as f32, region.w, region.h],
     };
     bytes.reserve(rows.len() * columns.len() * N);
-    rows.for_each(|row| bytes.extend(&plane.bytes[(row * plane.stride + columns.start) * N..][..columns.len() * N]));
+    for row in rows {
+        bytes.extend(&plane.bytes[(row * plane.stride + columns.start) * N..][..columns.len() * N]);
+    }
     std::array::from_fn(|index| Channel { offset: first.offset + index as u32, ..first })
 }
 
 impl Picture<'_> {
-    pub fn cut(self, region: Rect, size: [usize; 2]) -> Cut {
-        let mut cut = Cut::default();
-        let Some((source, covered)) = self.placement(region, size) else { return cut };
-        let (bytes, part_of) =
-            (&mut cut.bytes, |plane: BytePlane| source.mapped(self.bounds(), Rect::of_size(plane.size)));
-        (cut.job.channels, cut.job.colours) = match self {
+    pub fn source_region(self, region: Rect, size: [usize; 2]) -> SourceRegion {
+        let mut upload = SourceRegion::default();
+        let Some((source, covered)) = self.placement(region, size) else { return upload };
+        let bytes = &mut upload.bytes;
+        let part_of = |plane: BytePlane| source.mapped(self.bounds(), Rect::of_size(plane.size));
+        (upload.job.channels, upload.job.colours) = match self {
             Self::Rgb(plane) => (copy(plane, source, covered, bytes), UNCHANGED),
             Self::Yuv(luma, chroma, matrix) => {
                 let [y] = copy(luma, source, covered, bytes);
@@ -46,7 +48,7 @@ impl Picture<'_> {
                 ([y, u, v], [mix(0.0, red), mix(-green_u, -green_v), mix(blue, 0.0)])
             }
         };
-        cut.job.covered = covered.edges().map(|edge| edge as u32);
-        cut
+        upload.job.covered = covered.edges().map(|edge| edge as u32);
+        upload
     }
 }

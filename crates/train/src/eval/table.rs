@@ -6,13 +6,13 @@ use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub struct Report {
+pub struct ResultsTable {
     pub protocol: Protocol,
     /// Never empty. The first is the headline.
     pub rows: Vec<(&'static str, Retrieval)>,
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for ResultsTable {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let title = format!("{:?}", self.protocol).to_lowercase();
         write!(out, "{title:<26} rank-1  rank-5 rank-10     mAP  queries  trials")?;
@@ -25,7 +25,7 @@ impl fmt::Display for Report {
 }
 
 /// The headline's figures are at the top level, and each other row is under its name.
-impl Serialize for Report {
+impl Serialize for ResultsTable {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Form<'a> {

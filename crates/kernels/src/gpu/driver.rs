@@ -8,7 +8,7 @@ pub const KERNELS: [&str; 6] = ["sample", "total", "scale", "gather", "blend", "
 
 /// `out = rows * weights + bias + residual`, in row-major halves, summed in f32.
 #[derive(Clone, Copy)]
-pub struct Product {
+pub struct MatMul {
     pub rows: u64,
     pub weights: u64,
     pub bias: u64,
@@ -20,8 +20,8 @@ pub struct Product {
     pub relu: bool,
 }
 
-/// Addresses are the machine's own. Callers must pass only those of live allocations that are large enough.
-pub trait Machine: Send + Sync {
+/// Addresses are the device's own. Callers must pass only those of live allocations that are large enough.
+pub trait Driver: Send + Sync {
     /// The memory is zeroed.
     fn allocate(&self, bytes: usize) -> Result<u64>;
     unsafe fn free(&self, address: u64);
@@ -29,5 +29,5 @@ pub trait Machine: Send + Sync {
     /// Waits for all earlier work.
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
     unsafe fn launch(&self, kernel: &'static str, arguments: Arguments) -> Result<()>;
-    unsafe fn multiply(&self, product: Product) -> Result<()>;
+    unsafe fn multiply(&self, product: MatMul) -> Result<()>;
 }

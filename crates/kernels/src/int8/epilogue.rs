@@ -1,13 +1,13 @@
-//! What follows a convolution's sums: the residual, the ReLU and rounding to bytes.
+//! The epilogue, which follows a convolution's sums: the residual, the ReLU and rounding to bytes.
 
 use super::blend::store_some;
-use super::plane::{Plane, Scale};
+use super::image::{QuantisedImage, Scale};
 use crate::Extent;
 use crate::simd::Simd;
 
 /// Where results go. A plane whose zero is byte 0 clips negatives, which is the ReLU.
 pub enum Target<'a> {
-    Bytes(&'a mut Plane),
+    Bytes(&'a mut QuantisedImage),
     Floats(&'a mut [f32]),
 }
 
@@ -16,24 +16,25 @@ pub(super) type Place = [usize; 2];
 
 /// Takes sums that are in the target's steps. Nothing here is fused, since instruction sets without a fused
 /// multiply-add must round alike.
-pub(super) struct Finish<'a, S: Simd> {
+pub(super) struct Epilogue<'a, S: Simd> {
     simd: S,
     output: Extent,
-    residual: Option<&'a Plane>,
+    residual: Option<&'a QuantisedImage>,
     target: Target<'a>,
     per_step: S::V,
     zero: S::V,
     residual_factor: S::V,
 }
 
-impl<'a, S: Simd> Finish<'a, S> {
+impl<'a, S: Simd> Epilogue<'a, S> {
     #[inline(always)]
-    pub fn new(simd: S, output: Extent, residual: Option<&'a Plane>, target: Target<'a>) -> Self {
+    pub fn new(simd: S, output: Extent, residual: Option<&'a QuantisedImage>, target: Target<'a>) -> Self {
         let scale = if let Target::Bytes(plane) = &target { plane.scale } else { Scale { step: 1.0, zero: 0 } };
         let residual_factor = residual.map_or(0.0, |plane| plane.scale.step / scale.step);
         let zero = f32::from(scale.zero) - residual.map_or(0.0, |plane| f32::from(plane.scale.zero)) * residual_factor;
-        let (per_step, zero, residual_factor) =
-            (simd.splat(scale.step.recip()), simd.splat(zero), simd.splat(residual_factor));
+        let per_step = simd.splat(scale.step.recip());
+        let zero = simd.splat(zero);
+        let residual_factor = simd.splat(residual_factor);
         Self { simd, output, residual, target, per_step, zero, residual_factor }
     }
 

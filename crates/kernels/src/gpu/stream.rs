@@ -1,8 +1,8 @@
 //! The layers, over memory that checks its own sizes.
 
-use super::arguments::{self, ADDED, Arguments, DOUBLED, Job, Layout, MAXIMUM};
-use super::machine::{Machine, Product};
-use crate::instance_norm::LEAST_VARIANCE;
+use super::arguments::{self, ADDED, Arguments, DOUBLED, Layout, MAXIMUM, SampleJob};
+use super::driver::{Driver, MatMul};
+use crate::instance_norm::INSTANCE_NORM_EPSILON;
 use crate::int8::Scale;
 use crate::{Extent, Reduce, Window};
 use anyhow::{Result, ensure};
@@ -19,19 +19,23 @@ fn stride(channels: usize) -> usize {
 
 /// Device memory that grows when it must.
 pub struct Buffer {
-    machine: Arc<dyn Machine>,
+    driver: Arc<dyn Driver>,
     address: u64,
     bytes: usize,
 }
 
 impl Buffer {
+    fn empty(driver: &Arc<dyn Driver>) -> Self {
+        Self { driver: driver.clone(), address: 0, bytes: 0 }
+    }
+
     fn reserve(&mut self, bytes: usize) -> Result<u64> {
         // The kernels index with 32 bits.
         ensure!(bytes < 1 << 31, "the image is too large for the GPU");
         if bytes > self.bytes {
             // Doubling keeps batches that grow one by one from each waiting for the device.
             let bytes = bytes.next_power_of_two();
-            *self = Self { machine: self.machine.clone(), address: self.machine.allocate(bytes)?, bytes };
+            *self = Self { driver: self.driver.clone(), address: self.driver.allocate(bytes)?, bytes };
         }
         Ok(self.address)
     }
@@ -39,7 +43,7 @@ impl Buffer {
     fn fill(&mut self, bytes: &[u8]) -> Result<u64> {
         let address = self.reserve(bytes.len().max(1))?;
         // SAFETY: it has just been made large enough.
-        unsafe { self.machine.upload(address, bytes) }.map(|()| address)
+        unsafe { self.driver.upload(address, bytes) }.map(|()| address)
     }
 }
 
@@ -47,7 +51,7 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         if self.bytes > 0 {
             // SAFETY: the address is this buffer's alone.
-            unsafe { self.machine.free(self.address) }
+            unsafe { self.driver.free(self.address) }
         }
     }
 }
@@ -62,7 +66,8 @@ pub struct Images {
 impl Images {
     pub fn resize(&mut self, count: usize, Extent { height, width, .. }: Extent) -> Result<()> {
         self.buffer.reserve(2 * count * height * width * stride(self.extent.channels))?;
-        (self.count, self.extent) = (count, Extent { height, width, ..self.extent });
+        self.count = count;
+        self.extent = Extent { height, width, ..self.extent };
         Ok(())
     }
 
@@ -86,9 +91,9 @@ pub struct Filters {
 
 /// The part of a picture that one image is made from.
 #[derive(Clone, Default)]
-pub struct Cut {
+pub struct SourceRegion {
     pub bytes: Vec<u8>,
-    pub job: Job,
+    pub job: SampleJob,
 }
 
 /// `out[offset + c] (+)= weights[c] * reduce(window of input[c])`
@@ -108,8 +113,8 @@ impl Blend<'_> {
 }
 
 /// One stream of work.
-pub struct Lane {
-    machine: Arc<dyn Machine>,
+pub struct Stream {
+    driver: Arc<dyn Driver>,
     /// For uploaded pictures, and then for each convolution's rows.
     scratch: Buffer,
     /// For jobs, and then for totals.
@@ -117,23 +122,18 @@ pub struct Lane {
     staged: Vec<u8>,
 }
 
-impl Lane {
-    pub(super) fn new(machine: Arc<dyn Machine>) -> Self {
-        let [scratch, small] = [(); 2].map(|()| Buffer { machine: machine.clone(), address: 0, bytes: 0 });
-        Self { machine, scratch, small, staged: Vec::new() }
-    }
-
-    fn buffer(&self) -> Buffer {
-        Buffer { machine: self.machine.clone(), address: 0, bytes: 0 }
+impl Stream {
+    pub(super) fn new(driver: Arc<dyn Driver>) -> Self {
+        Self { scratch: Buffer::empty(&driver), small: Buffer::empty(&driver), driver, staged: Vec::new() }
     }
 
     fn upload(&self, bytes: &[u8]) -> Result<Buffer> {
-        let mut buffer = self.buffer();
+        let mut buffer = Buffer::empty(&self.driver);
         buffer.fill(bytes).map(|_| buffer)
     }
 
     pub fn images(&self, channels: usize) -> Images {
-        Images { buffer: self.buffer(), count: 0, extent: Extent::new(0, 0, channels) }
+        Images { buffer: Buffer::empty(&self.driver), count: 0, extent: Extent::new(0, 0, channels) }
     }
 
     pub fn floats(&self, values: &[f32]) -> Result<Buffer> {
@@ -143,29 +143,41 @@ impl Lane {
     /// `parameters` is `[taps * channels + 2, filters]`: weights, gains, biases.
     pub fn filters(&self, window: Window, channels: usize, parameters: &[Vec<f32>]) -> Result<Filters> {
         let [rows @ .., gains, biases] = parameters else { anyhow::bail!("a convolution needs gains and biases") };
-        let (width, depth) = (stride(gains.len()), (window.taps() * stride(channels)).next_multiple_of(ALIGNMENT));
+        let width = stride(gains.len());
+        let depth = (window.taps() * stride(channels)).next_multiple_of(ALIGNMENT);
         ensure!(rows.len() == window.taps() * channels && width % ALIGNMENT == 0, "the parameters do not fit");
-        let (mut weights, mut bias) = (vec![0; depth * width], vec![0; width]);
+        let mut weights = vec![0; depth * width];
+        let mut bias = vec![0; width];
         let bits = |value| f16::from_f32(value).to_bits();
         for (index, row) in rows.iter().enumerate() {
             let padded = &mut weights[(index / channels * stride(channels) + index % channels) * width..];
-            padded.iter_mut().zip(row.iter().zip(gains)).for_each(|(out, (weight, gain))| *out = bits(weight * gain));
+            for (out, (weight, gain)) in padded.iter_mut().zip(row.iter().zip(gains)) {
+                *out = bits(weight * gain);
+            }
         }
-        bias.iter_mut().zip(biases).for_each(|(out, &bias)| *out = bits(bias));
+        for (out, &bias) in bias.iter_mut().zip(biases) {
+            *out = bits(bias);
+        }
         let [weights, bias] = [weights, bias].map(|halves: Vec<u16>| self.upload(bytemuck::cast_slice(&halves)));
         Ok(Filters { weights: weights?, bias: bias?, window, channels, filters: gains.len() })
     }
 
     /// Makes the first layer's values. With a `least_spread`, each image is standardised.
-    pub fn load(&mut self, cuts: &[Cut], scale: Scale, least_spread: Option<f32>, out: &mut Images) -> Result<()> {
-        ensure!(out.count == cuts.len() && out.extent.channels == 3, "the images do not fit their cuts");
+    pub fn load(
+        &mut self,
+        regions: &[SourceRegion],
+        scale: Scale,
+        least_spread: Option<f32>,
+        out: &mut Images,
+    ) -> Result<()> {
+        ensure!(out.count == regions.len() && out.extent.channels == 3, "the images do not fit their regions");
         self.staged.clear();
         let mut jobs = Vec::new();
-        for &Cut { ref bytes, mut job } in cuts {
+        for &SourceRegion { ref bytes, mut job } in regions {
             for channel in &mut job.channels {
                 let [rows, columns] = channel.size.map(|side| side.saturating_sub(1) as usize);
                 let last = channel.offset as usize + rows * channel.row as usize + columns * channel.step as usize;
-                ensure!(channel.size.contains(&0) || last < bytes.len(), "a cut is shorter than its channels");
+                ensure!(channel.size.contains(&0) || last < bytes.len(), "a region is shorter than its channels");
                 channel.offset += self.staged.len() as u32;
             }
             self.staged.extend(bytes);
@@ -180,18 +192,20 @@ impl Lane {
             least_spread: least_spread.unwrap_or(0.0),
             ..Arguments::default()
         };
-        let (input, extra) = (self.scratch.fill(&self.staged)?, self.small.fill(bytemuck::cast_slice(&jobs))?);
+        let input = self.scratch.fill(&self.staged)?;
+        let extra = self.small.fill(bytemuck::cast_slice(&jobs))?;
         // SAFETY: each job reads only its own bytes, and `out` and the totals have a place for each image.
         unsafe {
-            self.machine.launch("sample", Arguments { input, extra, ..each_pixel })?;
+            self.driver.launch("sample", Arguments { input, extra, ..each_pixel })?;
             let mut totals = 0;
             if least_spread.is_some() {
-                totals = self.small.fill(&vec![0; 8 * cuts.len()])?;
-                let (input, from, threads) = (out.buffer.address, out.layout(), (out.count * out.extent.height) as u32);
-                self.machine
-                    .launch("total", Arguments { out: totals, input, from, threads, ..Arguments::default() })?;
+                totals = self.small.fill(&vec![0; 8 * regions.len()])?;
+                let input = out.buffer.address;
+                let from = out.layout();
+                let threads = (out.count * out.extent.height) as u32;
+                self.driver.launch("total", Arguments { out: totals, input, from, threads, ..Arguments::default() })?;
             }
-            self.machine.launch("scale", Arguments { extra: totals, ..each_pixel })
+            self.driver.launch("scale", Arguments { extra: totals, ..each_pixel })
         }
     }
 
@@ -209,7 +223,8 @@ impl Lane {
             fits && residual.is_none_or(|added| (added.count, added.extent) == (out.count, out.extent)),
             "the layers do not fit"
         );
-        let (count, depth) = (out.pixels(), (window.taps() * stride(*channels)).next_multiple_of(ALIGNMENT));
+        let count = out.pixels();
+        let depth = (window.taps() * stride(*channels)).next_multiple_of(ALIGNMENT);
         let in_rows = *window == POINT && depth == stride(*channels) && input.pixels() == count;
         let rows = if in_rows { input.buffer.address } else { self.scratch.reserve(2 * count * depth)? };
         let gather = Arguments {
@@ -221,8 +236,10 @@ impl Lane {
             window: arguments::window(*window),
             ..Arguments::default()
         };
-        let (weights, bias, residual) = (weights.address, bias.address, residual.map(|added| added.buffer.address));
-        let product = Product {
+        let weights = weights.address;
+        let bias = bias.address;
+        let residual = residual.map(|added| added.buffer.address);
+        let product = MatMul {
             rows,
             weights,
             bias,
@@ -236,14 +253,15 @@ impl Lane {
         // SAFETY: the sizes were checked above, and `gather` reads only inside its input.
         unsafe {
             if !in_rows {
-                self.machine.launch("gather", gather)?;
+                self.driver.launch("gather", gather)?;
             }
-            self.machine.multiply(product)
+            self.driver.multiply(product)
         }
     }
 
     pub fn blend(&self, input: &Images, blend: Blend, out: &mut Images) -> Result<()> {
-        let (Blend { window, reduce, doubled, weights, added, offset }, channels) = (blend, input.extent.channels);
+        let Blend { window, reduce, doubled, weights, added, offset } = blend;
+        let channels = input.extent.channels;
         let fits = input.count == out.count && offset + channels <= out.extent.channels;
         ensure!(fits && weights.is_none_or(|weights| weights.bytes >= 4 * channels), "the layers do not fit");
         let arguments = Arguments {
@@ -261,7 +279,7 @@ impl Lane {
             ..Arguments::default()
         };
         // SAFETY: the sizes were checked above, and the kernel reads only inside its input.
-        unsafe { self.machine.launch("blend", arguments) }
+        unsafe { self.driver.launch("blend", arguments) }
     }
 
     pub fn instance_norm(&self, input: &Images, out: &mut Images) -> Result<()> {
@@ -271,11 +289,11 @@ impl Lane {
             input: input.buffer.address,
             threads: (input.count * input.extent.channels) as u32,
             from: input.layout(),
-            least_spread: LEAST_VARIANCE.sqrt(),
+            least_spread: INSTANCE_NORM_EPSILON.sqrt(),
             ..Arguments::default()
         };
         // SAFETY: the two have one size, as checked above.
-        unsafe { self.machine.launch("normalise", arguments) }
+        unsafe { self.driver.launch("normalise", arguments) }
     }
 
     /// Waits for the values, and gives them without padding.
@@ -283,7 +301,7 @@ impl Lane {
         let channels = images.extent.channels;
         let mut halves = vec![0u16; images.pixels() * stride(channels)];
         // SAFETY: `resize` reserved this much.
-        unsafe { self.machine.download(images.buffer.address, bytemuck::cast_slice_mut(&mut halves)) }?;
+        unsafe { self.driver.download(images.buffer.address, bytemuck::cast_slice_mut(&mut halves)) }?;
         Ok(halves
             .chunks(stride(channels))
             .flat_map(|pixel| &pixel[..channels])
