@@ -73,7 +73,9 @@ EMBEDDER_WIDTHS = {
     ("reduction.far.1",): 32,
 }
 ENDS_OF_B = ("multi_scale_b.point.0", "multi_scale_b.near.2", "multi_scale_b.far.4", "multi_scale_b.pooled.0")
-EMBEDDER_JOINED = {(*ENDS_OF_B, "saliency", "stripes"): ["layer2.1.conv2", "layer3.1.conv2", "reduction.far.2"]}
+EMBEDDER_JOINED: dict[tuple[str, ...], list[str]] = {
+    (*ENDS_OF_B, "saliency", "stripes"): ["layer2.1.conv2", "layer3.1.conv2", "reduction.far.2"]
+}
 
 DETECTOR = Prunable(DETECTOR_WIDTHS, {}, probe_cells, part_of_scene, 200)
 EMBEDDER = Prunable(EMBEDDER_WIDTHS, EMBEDDER_JOINED, torch.randn_like, standardised_person, 800)

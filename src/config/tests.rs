@@ -1,7 +1,7 @@
 use super::*;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
-use reidd_camera::settings::RtspAddress;
+use reidd_camera::settings::Address;
 use reidd_core::domain::Secret;
 use reidd_testing::seeded;
 
@@ -55,7 +55,11 @@ fn each_mistake_gets_its_line_and_a_remedy() {
             "cams.toml:2: missing opening quote, expected `\"`; this line has a no-break space",
         ),
         (LOBBY.repeat(2), "cams.toml:5: camera \"lobby\" has the name of an earlier camera"),
-        (LOBBY.replace("rtsp:", "http:"), "cams.toml:3: camera \"lobby\" has a url of another kind"),
+        (LOBBY.replace("rtsp:", "ftp:"), "cams.toml:3: camera \"lobby\" has a url of another kind"),
+        (LOBBY.replace("rtsp:", "v4l2:"), "cams.toml:3: camera \"lobby\" needs a device's whole path"),
+        (LOBBY.replace("rtsp:", "http:") + "transport = \"udp\"", "cams.toml:4: camera \"lobby\" has no rtsp:// url"),
+        (format!("{LOBBY}rotate = 45"), "cams.toml:4: camera \"lobby\" needs rotate to be 90, 180 or 270"),
+        (format!("{LOBBY}rotate = \"90\""), "cams.toml:4: camera \"lobby\" needs rotate to be 90, 180 or 270"),
         (LOBBY.replace("rtsp://", ""), "cams.toml:3: camera \"lobby\" names 192.0.2.10/one, which is not a file"),
         (LOBBY.replace("//", "//me:12/34@"), "cams.toml:3: camera \"lobby\" has a url that can be read two ways"),
         (format!("{LOBBY}password = \"x\""), "cams.toml:3: camera \"lobby\" has a password but no user"),
@@ -92,7 +96,7 @@ fn no_message_repeats_a_password() {
 
 #[test]
 fn an_at_sign_in_the_path_is_not_a_login() {
-    let address = RtspAddress::parse("rtsp://[::1]/live@1", None, None).unwrap();
+    let address = Address::parse("rtsp://[::1]/live@1", None, None).unwrap();
     assert_eq!((&address.location.0[..], address.login), ("rtsp://[::1]/live@1", None));
 }
 
@@ -101,9 +105,9 @@ proptest! {
 
     #[test]
     fn a_password_is_read_right_or_refused_as_ambiguous(password in "[xy1@#%:/? é]{1,8}") {
-        let parse = |typed: &str| RtspAddress::parse(&format!("rtsp://me:{typed}@host:8554/a?b=c"), None, None);
+        let parse = |typed: &str| Address::parse(&format!("rtsp://me:{typed}@host:8554/a?b=c"), None, None);
         let location = Secret("rtsp://host:8554/a?b=c".to_owned());
-        let expected = RtspAddress { location, host: "host:8554".to_owned(), login: Some(("me".to_owned(), Secret(password.clone()))) };
+        let expected = Address { location, host: "host:8554".to_owned(), login: Some(("me".to_owned(), Secret(password.clone()))) };
         prop_assert_eq!(parse(&utf8_percent_encode(&password, NON_ALPHANUMERIC).to_string()), Ok(expected.clone()));
         prop_assume!(!password.contains("%11"));
         match parse(&password) {

@@ -2,6 +2,7 @@
 
 use crate::fixtures::Folder;
 use crate::images::{PEOPLE, crop};
+use crate::wardrobe::save_outfits;
 use reidd_core::domain::Rect;
 
 /// Saves `views` crops of each person, under the names that `name` gives for a person and a view.
@@ -43,22 +44,40 @@ fn a_mislabelled_query_is_counted_plotted_and_shown() {
 #[test]
 fn attributes_are_learned_in_three_stages_for_one_embedder() {
     let folder = Folder::new();
-    save_crops(&folder, 3, |person, view| format!("crops/{person}_{view}.png"));
-    folder.write("crops/attributes.csv", "\u{feff}key,hat,skirt\r\n1,1,0\r\n2,0,1\r\n3,0,\r\n");
-    let outcome = folder.run("train attributes crops --people crops --out run --steps 60 --batch 12 --rate 0.003");
+    save_outfits(&folder, 40, |outfit| {
+        format!("{}/{}{}_{}.png", outfit.split(), outfit.coat, outfit.trousers, outfit.body)
+    });
+    // The labels spell out the colours, which is not what the shipped head means by them.
+    let mut labels = "\u{feff}key,hat,skirt,bag,backpack\r\n".to_owned();
+    for coat in 0..4 {
+        for trousers in 0..4 {
+            labels += &format!("{coat}{trousers},{},{},{},{}\r\n", coat % 2, coat / 2, trousers % 2, trousers / 2);
+        }
+    }
+    folder.write("train/attributes.csv", &labels);
+    folder.write("test/attributes.csv", &labels);
+    let outcome =
+        folder.run("train attributes train --people train --out run --hold-out 0 --steps 100 --batch 32 --rate 0.003");
     assert!(outcome.lines().is_empty() && outcome.log.contains("stage 3"), "{}", outcome.log);
+
+    let figures = |command: String| folder.run(&format!("{command} --json")).lines().remove(0);
+    let accuracy = |more: &str| figures(format!("eval descriptions test {more}"))["mean_accuracy"].as_f64().unwrap();
+    assert!(accuracy("") < 70.0);
     for head in ["attributes-stage-1", "attributes-stage-2", "attributes"] {
-        let figures = folder
-            .run(&format!("eval attributes crops --xqda crops --json --attributes run/{head}.safetensors"))
-            .lines();
-        assert!(figures[0]["rank_1"] == 100.0 && figures[0]["attributes_with_xqda"]["rank_1"] == 100.0, "{figures:?}");
+        let head = format!("--attributes run/{head}.safetensors");
+        let accuracy = accuracy(&head);
+        assert!(accuracy > 80.0, "{head}: {accuracy}");
+        // Chance would find one of these 16 people.
+        let found = figures(format!("eval attributes test train --xqda train {head}"));
+        let rank_1 = |row: &serde_json::Value| row["rank_1"].as_f64().unwrap();
+        assert!(rank_1(&found) > 50.0 && rank_1(&found["attributes_with_xqda"]) > 30.0, "{head}: {found}");
     }
     let own = |command: &str| folder.run(&format!("{command} --attributes run/attributes.safetensors"));
-    assert_eq!(own("eval descriptions crops --json").lines()[0]["mean_accuracy"], 100.0);
-    assert!(own("embed crops/1_0.png").lines()[0]["attributes"]["hat"].as_f64().unwrap() > 0.5);
+    let hat = |crop: &str| own(&format!("embed train/{crop}.png")).lines()[0]["attributes"]["hat"].as_f64().unwrap();
+    assert!(hat("10_0") > 0.5 && hat("00_0") < 0.5);
 
-    folder.run("train embedder crops --out other --steps 1 --batch 8").lines();
-    own("embed crops --weights other/embedder.safetensors").assert_fails(1, "another embedder");
+    folder.run("train embedder train --out other --steps 1 --batch 8").lines();
+    own("embed test --weights other/embedder.safetensors").assert_fails(1, "another embedder");
 }
 
 #[test]
@@ -79,7 +98,9 @@ fn the_published_mudeep_trains_resumes_and_is_scored() {
 fn false_people_are_counted_from_the_score_of_a_recall() {
     let folder = Folder::new();
     let still = folder.still();
-    ["set/a.png", "nobody/wrongly.png"].into_iter().for_each(|name| still.save(folder.path(name)).unwrap());
+    for name in ["set/a.png", "nobody/wrongly.png"] {
+        still.save(folder.path(name)).unwrap();
+    }
     crop(&still, Rect::new(0.0, 420.0, 300.0, 150.0)).save(folder.path("nobody/grass.png")).unwrap();
     folder.write("set/a.txt", PEOPLE.map(crate::training::yolo_line).concat());
     let figures = folder.run("eval detector set --nobody nobody --recall 0.5 --json").lines().remove(0);

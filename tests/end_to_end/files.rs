@@ -27,12 +27,15 @@ fn people_are_linked_across_files_the_same_way_every_time() {
     assert_eq!(first[0]["time"], "2027-01-04T08:00:00.000Z");
     assert!(!folder.path("xdg").exists(), "files store nothing unless asked");
 
-    first.iter_mut().chain(&mut second).for_each(|event| drop(event["site"].take()));
+    for event in first.iter_mut().chain(&mut second) {
+        drop(event["site"].take());
+    }
     assert_eq!(first, second);
     let people = ["west.txt", "..%2Feast.txt"].map(|name| {
         let text = folder.read(&format!("a/{name}"));
         assert_eq!(text, folder.read(&format!("b/{name}")));
-        let (rows, mut seen) = (rows(&text), HashSet::new());
+        let rows = rows(&text);
+        let mut seen = HashSet::new();
         for row in &rows {
             assert!(
                 row.len() == 10 && (1.0..=200.0).contains(&row[0]) && row[2] + row[4] < 352.2 && row[5] > 20.0,
@@ -62,10 +65,11 @@ fn every_format_shows_the_same_people() {
         (
             "MJPEG, 509 x 381",
             509.0 / 768.0,
-            "videoscale ! video/x-raw,width=509,height=381 ! jpegenc ! avimux".to_owned(),
+            "videoscale ! video/x-raw,width=509,height=381,pixel-aspect-ratio=1/1 ! jpegenc ! avimux".to_owned(),
         ),
     ];
-    let (folder, mut reference) = (Folder::new(), Vec::new());
+    let folder = Folder::new();
+    let mut reference = Vec::new();
     folder.write("cams.toml", file_camera("cam", "a \"clip\" ! é"));
     for (description, scale, elements) in formats {
         folder.record("a \"clip\" ! é", 12, &elements);

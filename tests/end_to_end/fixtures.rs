@@ -52,7 +52,9 @@ impl Folder {
     /// Saves the first `frames` of the footage, after passing them through `elements`.
     pub fn record(&self, name: &str, frames: u32, elements: &str) {
         gstreamer::init().unwrap();
-        let (source, path, limit) = (footage::source(), self.path(name), frames + 1);
+        let source = footage::source();
+        let path = self.path(name);
+        let limit = frames + 1;
         let pipeline = gstreamer::parse::launch(&format!(
             "{source} ! identity eos-after={limit} ! {elements} ! filesink location={path:?}"
         ))
@@ -105,7 +107,9 @@ fn time(event: &Value, field: &str) -> jiff::Timestamp {
 
 /// For the whole output of one site.
 pub fn assert_well_formed(events: &[Value]) {
-    let (mut open, mut people, mut named) = (HashSet::new(), HashSet::new(), HashMap::new());
+    let mut open = HashSet::new();
+    let mut people = HashSet::new();
+    let mut named = HashMap::new();
     for (seq, event) in (1..).zip(events) {
         assert!(event["seq"] == seq && event["site"] == events[0]["site"] && event["site"].is_string(), "{event}");
         time(event, "time");
@@ -113,7 +117,8 @@ pub fn assert_well_formed(events: &[Value]) {
             let [x, y, w, h] = ["x", "y", "w", "h"].map(|field| rect[field].as_f64().unwrap());
             assert!(x >= 0.0 && y >= 0.0 && w > 0.0 && h > 0.0 && x + w <= 1.00001 && y + h <= 1.00001, "{event}");
         }
-        let (track, person) = (event["track"].as_u64(), event["person"].as_u64());
+        let track = event["track"].as_u64();
+        let person = event["person"].as_u64();
         let fine = match event["type"].as_str().unwrap() {
             "camera.up" => event["camera"].is_string(),
             "camera.down" => event["reason"].is_string(),

@@ -48,7 +48,8 @@ fn check_names_each_codec_or_what_is_wrong() {
         ),
         ("udp", pattern_camera()),
     ];
-    let (server, folder) = (Server::start(0, &streams, None), Folder::new());
+    let server = Server::start(0, &streams, None);
+    let folder = Folder::new();
     let cameras = ["h265", "mjpeg", "audio-first", "absent", "udp"].map(|path| server.camera(path)).concat();
     folder.write("cams.toml", cameras + "transport = \"udp\"\n");
     let outcome = folder.run("check --cameras cams.toml");
@@ -70,7 +71,8 @@ fn check_names_each_codec_or_what_is_wrong() {
 #[test]
 fn awkward_passwords_connect_and_are_never_shown() {
     let password = "p@ss#1 %:x";
-    let (server, folder) = (Server::start(0, &[("cam", pattern_camera())], Some(("viewer", password))), Folder::new());
+    let server = Server::start(0, &[("cam", pattern_camera())], Some(("viewer", password)));
+    let folder = Folder::new();
     let camera = |name: &str, login: &str| {
         server.camera("cam").replacen("\"cam\"", &format!("{name:?}"), 1).replace("//", &format!("//{login}"))
     };
@@ -84,7 +86,8 @@ fn awkward_passwords_connect_and_are_never_shown() {
         camera("none", ""),
     ];
     folder.write("cams.toml", cameras.concat());
-    let (mut running, mut heard) = (folder.start("--cameras cams.toml"), 0);
+    let mut running = folder.start("--cameras cams.toml");
+    let mut heard = 0;
     running.until(|event| {
         heard += usize::from(event["camera"].is_string());
         heard == cameras.len()
@@ -100,7 +103,8 @@ fn awkward_passwords_connect_and_are_never_shown() {
 
 #[test]
 fn a_camera_that_is_down_at_first_and_lost_later_is_found_each_time() {
-    let (streams, folder) = ([("cam", pattern_camera())], Folder::new());
+    let streams = [("cam", pattern_camera())];
+    let folder = Folder::new();
     let server = Server::start(0, &streams, None);
     let port = server.port();
     folder.write("cams.toml", server.camera("cam"));
@@ -118,15 +122,17 @@ fn a_camera_that_is_down_at_first_and_lost_later_is_found_each_time() {
 
 #[test]
 fn frames_that_analysis_cannot_keep_up_with_are_dropped_and_counted() {
-    let wide = "videoscale ! video/x-raw,width=384,height=96 ! jpegenc ! avimux";
-    let (server, folder) = (Server::start(0, &[("cam", pattern_camera())], None), Folder::new());
+    let wide = "videoscale ! video/x-raw,width=384,height=96,pixel-aspect-ratio=1/1 ! jpegenc ! avimux";
+    let server = Server::start(0, &[("cam", pattern_camera())], None);
+    let folder = Folder::new();
     folder.record("wide.avi", 30, wide);
     // A wide picture is the dearest to search, and next to a live camera files play in real time.
     let copies = 24 * std::thread::available_parallelism().unwrap().get();
     let files: String =
         (0..copies).map(|copy| format!("[[camera]]\nname = \"{copy}\"\nurl = \"wide.avi\"\n")).collect();
     folder.write("cams.toml", server.camera("cam") + &files);
-    let (mut running, mut ended) = (folder.start("--cameras cams.toml"), 0);
+    let mut running = folder.start("--cameras cams.toml");
+    let mut ended = 0;
     running.until(|event| {
         ended += usize::from(event["reason"] == "ended");
         ended == copies
@@ -139,7 +145,8 @@ fn frames_that_analysis_cannot_keep_up_with_are_dropped_and_counted() {
 #[test]
 fn a_camera_that_stays_connected_and_sends_nothing_is_down_and_reconnected() {
     let two_frames_a_minute = format!("{} ! jpegenc ! rtpjpegpay name=pay0", PATTERN.replace("10/1", "1/30"));
-    let (server, folder) = (Server::start(0, &[("cam", two_frames_a_minute)], None), Folder::new());
+    let server = Server::start(0, &[("cam", two_frames_a_minute)], None);
+    let folder = Folder::new();
     folder.write("cams.toml", server.camera("cam"));
     let mut running = folder.start("--cameras cams.toml");
     running.until(|event| event["reason"] == "stalled");

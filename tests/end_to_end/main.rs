@@ -20,4 +20,5 @@ mod state;
 mod support;
 mod tiny_onnx;
 mod training;
+mod wardrobe;
 mod webhook;

@@ -33,7 +33,8 @@ fn raw_yolox(input: [i64; 4]) -> Vec<u8> {
 /// Each field of each cell's square, in pixels of a 64 x 64 input, then `more` fields of one value each.
 fn squares(more: &[f32]) -> Vec<f32> {
     let level = |side: usize| {
-        let (across, length) = (64 / side, side as f32);
+        let across = 64 / side;
+        let length = side as f32;
         let centre = move |index: usize| (index as f32 + 0.5) * length;
         (0..across * across).map(move |cell| [centre(cell % across), centre(cell / across), length, length])
     };
@@ -43,7 +44,8 @@ fn squares(more: &[f32]) -> Vec<f32> {
 
 #[test]
 fn every_detector_layout_finds_the_red_square_where_it_is() {
-    let (folder, square) = (folder_with_runtime(), Rect::new(400.0, 160.0, 80.0, 80.0));
+    let folder = folder_with_runtime();
+    let square = Rect::new(400.0, 160.0, 80.0, 80.0);
     let pixel = |x, y| Rgb([if square.contains([x as f32 + 0.5, y as f32 + 0.5]) { 255 } else { 0 }, 0, 0]);
     RgbImage::from_fn(640, 400, pixel).save(folder.path("red.png")).unwrap();
     let fixed = [1, 3, 64, 64];

@@ -62,7 +62,8 @@ pub fn embedder(input: [i64; 4]) -> Message {
 /// Each field of a cell is its mean planes times a row of `gains`, plus `offsets`: `[field]` or `[field][cell]`.
 pub fn detector(input: [i64; 4], gains: &[[f32; 3]], offsets: &[f32], cells_first: bool) -> Message {
     let level = |stride: i64| {
-        let (pooled, window) = (format!("pooled{stride}"), [stride; 2]);
+        let pooled = format!("pooled{stride}");
+        let window = [stride; 2];
         let pool = node("AveragePool", &["images"], &pooled, &[("kernel_shape", &window), ("strides", &window)]);
         [pool, node("Reshape", &[&pooled, "flat"], &format!("level{stride}"), &[])].concat()
     };

@@ -2,6 +2,7 @@
 
 use crate::fixtures::Folder;
 use crate::images::{PEOPLE, crop};
+use crate::wardrobe::save_outfits;
 use reidd_core::domain::Rect;
 
 #[test]
@@ -31,11 +32,27 @@ fn a_resumed_embedder_is_the_same_as_an_unbroken_one() {
     assert!(whole == parts && whole != other);
     train("--out parts --steps 4 --seed 1").assert_fails(1, "another --seed");
 
-    let figures = folder.run("eval embedder market --json --weights whole/embedder.safetensors").lines();
-    assert!(figures[0]["queries"] == 9 && figures[0]["rank_1"] == 100.0, "{figures:?}");
     folder
         .run("detect still.png --weights whole/embedder.safetensors")
         .assert_fails(1, "cannot use whole/embedder.safetensors");
+}
+
+#[test]
+fn the_embedder_learns_what_tells_the_labelled_people_apart() {
+    let folder = Folder::new();
+    // A person is the colour of their shorts. Their coat, which the shipped weights go by, changes with the camera.
+    save_outfits(&folder, 16, |outfit| {
+        format!("{}/000{}_c{}s1_00000{}_00.png", outfit.split(), outfit.trousers + 1, outfit.coat, outfit.body)
+    });
+    folder.run("train embedder train --out out --steps 60 --batch 16 --hold-out 0").lines();
+    let mean_precision = |more: &str| {
+        let figures = folder.run(&format!("eval embedder test --json {more}")).lines().remove(0);
+        assert_eq!(figures["queries"], 16);
+        figures["map"].as_f64().unwrap()
+    };
+    let before = mean_precision("");
+    let after = mean_precision("--weights out/embedder.safetensors");
+    assert!(before < 70.0 && after > 90.0, "mAP went from {before} to {after}");
 }
 
 /// For a box in the footage's pixels.
@@ -51,16 +68,19 @@ fn the_detector_learns_what_the_labels_say() {
     folder.write("set/labels/a.txt", PEOPLE.map(|rect| yolo_line(Rect { h: rect.h * 0.45, ..rect })).concat());
     let precision =
         |more: &str| folder.run(&format!("eval detector set --json {more}")).lines()[0]["ap50"].as_f64().unwrap();
-    folder.run("train detector set --out out --steps 60 --batch 4").lines();
-    assert!(precision("") < 40.0 && precision("--weights out/detector.safetensors") > 60.0);
+    // Long enough to converge. Half way there, the result depends on the seed and on the CPU's rounding.
+    folder.run("train detector set --out out --steps 150 --batch 4").lines();
+    let before = precision("");
+    let after = precision("--weights out/detector.safetensors");
+    assert!(before < 40.0 && after > 80.0, "AP50 went from {before} to {after}");
 
-    let pupil = |out: &str, more: &str| {
+    let student = |out: &str, more: &str| {
         folder.run(&format!("train detector set --out {out} --steps 2 --batch 2 {more}")).lines();
         std::fs::read(folder.path(&format!("{out}/detector.safetensors"))).unwrap()
     };
     let teacher = "--teacher out/detector.safetensors";
-    let taught = pupil("taught", teacher);
-    assert!(taught == pupil("again", teacher) && taught != pupil("alone", ""));
+    let taught = student("taught", teacher);
+    assert!(taught == student("again", teacher) && taught != student("alone", ""));
 
     folder.write("set/labels/a.txt", "\n0 251 219 33 90\n");
     folder.run("train detector set --out out").assert_fails(1, "a.txt:2:");

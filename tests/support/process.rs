@@ -19,7 +19,8 @@ pub struct Running {
 impl Running {
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().expect("reidd is built");
-        let (out, (sender, lines)) = (child.stdout.take().expect("piped"), crossbeam_channel::unbounded());
+        let out = child.stdout.take().expect("piped");
+        let (sender, lines) = crossbeam_channel::unbounded();
         std::thread::spawn(move || {
             BufReader::new(out).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });

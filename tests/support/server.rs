@@ -23,7 +23,8 @@ impl Server {
         server.set_address("127.0.0.1");
         server.set_service(&port.to_string());
         if let Some((user, password)) = login {
-            let (auth, viewer) = (RTSPAuth::new(), viewer());
+            let auth = RTSPAuth::new();
+            let viewer = viewer();
             auth.set_supported_methods(gstreamer_rtsp_server::gst_rtsp::RTSPAuthMethod::Digest);
             auth.add_digest(user, password, &viewer);
             server.set_auth(Some(&auth));
@@ -38,8 +39,8 @@ impl Server {
         }
         let context = glib::MainContext::new();
         let id = server.attach(Some(&context)).expect("the port is free");
-        let (source, main_loop) =
-            (context.find_source_by_id(&id).expect("just attached"), glib::MainLoop::new(Some(&context), false));
+        let source = context.find_source_by_id(&id).expect("just attached");
+        let main_loop = glib::MainLoop::new(Some(&context), false);
         let running = main_loop.clone();
         std::thread::spawn(move || running.run());
         Self { server, source, main_loop }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use reidd_camera::ingest::{self, ANALYSIS_INTERVAL, Session, StopToken, Timeouts};
 use reidd_camera::pipeline::{Options, Pipelines, TYPICAL_ROI};
-use reidd_camera::settings::{Camera, Source};
+use reidd_camera::settings::Camera;
 use reidd_core::domain::{CameraId, Rect};
 use reidd_site::Clock;
 use reidd_train::usage::cpu_seconds;
@@ -111,8 +111,8 @@ fn stages(size: [usize; 2], frame_rate: u8, detector: &Detector, embedder: &Embe
     let clip = tempfile::NamedTempFile::new()?;
     ingest::write_test_clip(clip.path(), size, frame_rate, CLIP_FRAMES)
         .context("cannot make a clip; give one with --video")?;
-    let source = Source::File { path: clip.path().to_owned(), start_time: None };
-    let open = || Session::open(&source, false, Timeouts::default());
+    let camera = Camera::of_file(clip.path().to_owned());
+    let open = || Session::open(&camera, false, Timeouts::default());
     let decode = rate(seconds, || {
         let mut session = open()?;
         Ok(std::iter::from_fn(|| session.next_frame(&StopToken::never()).ok()).count() as u32)
@@ -137,9 +137,7 @@ fn stages(size: [usize; 2], frame_rate: u8, detector: &Detector, embedder: &Embe
 
 /// CPU seconds for each second of it.
 fn cost_of_video(path: PathBuf, detector: Detector, embedder: Embedder) -> Result<f64> {
-    let name = path.display().to_string();
-    let source = Source::File { path, start_time: None };
-    let camera = Camera { name, label: None, source, ignore: Mask::default() };
+    let camera = Camera::of_file(path);
     let options = Options { recorded: true, ..Options::live(Clock::start().reader()) };
     let start = cpu_seconds("self")?;
     let (_pipelines, reports) = Pipelines::start(detector, Arc::new(embedder), options, vec![(CameraId(0), camera)])?;

@@ -9,9 +9,23 @@ use reidd_vision::nn::Runtime;
 use reidd_vision::{Detector, Embedder, Photo, Picture};
 use std::sync::{Arc, OnceLock};
 
-/// A picture this many times as tall as wide is taken to be a crop of one person already.
+/// A photo this many times as tall as wide may be a crop of one person already.
 const CROP_SHAPE: f32 = 1.8;
+/// It is one, unless somebody is found in it who is under this share of its height, as in a phone's screenshot.
+const CROP_FILL: f32 = 0.5;
 const MIN_SCORE: f32 = 0.4;
+
+/// The most prominent person in a photo.
+fn person_sought(photo: Rect, found: &[Detection]) -> Option<Rect> {
+    let prominence = |found: &&Detection| found.score * found.rect.h;
+    let likely = found.iter().filter(|found| found.score >= MIN_SCORE);
+    let best = likely.max_by(|a, b| prominence(a).total_cmp(&prominence(b))).map(|best| best.rect);
+    match best {
+        Some(person) if photo.h < CROP_SHAPE * photo.w || person.h < CROP_FILL * photo.h => Some(person),
+        // The detector often misses somebody who fills the picture.
+        _ => (photo.h > photo.w).then_some(photo),
+    }
+}
 
 /// It loads each network when it first needs it, since most commands need neither.
 pub struct Photos {
@@ -40,16 +54,11 @@ impl Photos {
         loaded(&self.embedder, || load_embedder(&self.models, &self.runtime).map(Arc::new))
     }
 
-    /// The most prominent person, or else the whole picture.
     fn find_person(&self, picture: Picture) -> Result<Rect> {
-        let whole = picture.bounds();
-        if whole.h >= CROP_SHAPE * whole.w {
-            return Ok(whole);
-        }
         let detector = loaded(&self.detector, || load_detector(&self.models, &self.runtime))?;
-        let prominence = |found: &Detection| found.score * found.rect.h;
-        let people = detector.detect(picture)?.into_iter().filter(|found| found.score >= MIN_SCORE);
-        Ok(people.max_by(|a, b| prominence(a).total_cmp(&prominence(b))).map_or(whole, |best| best.rect))
+        let nobody = "nobody was found in the photo; crop it to the person, from head to foot";
+        let person = person_sought(picture.bounds(), &detector.detect(picture)?);
+        Ok(person.ok_or_else(|| Refusal::Invalid(nobody.to_owned()))?)
     }
 }
 
@@ -76,5 +85,20 @@ impl PhotoEmbedder for Photos {
         }
         let mut vectors = self.embedder()?.embed(crops)?.into_iter();
         Ok(photos.iter().map(|photo| photo.as_ref().and_then(|_| vectors.next())).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crop_is_taken_whole_but_a_tall_screenshot_is_not_and_an_empty_scene_is_nobody() {
+        let person = Rect::new(20.0, 100.0, 100.0, 280.0);
+        let found = [Detection { rect: person, score: 0.6 }];
+        let [crop, screenshot, scene] = [[400, 150], [800, 370], [400, 600]].map(Rect::of_size);
+        assert_eq!([person_sought(crop, &found), person_sought(crop, &[])], [Some(crop); 2]);
+        assert_eq!([person_sought(screenshot, &found), person_sought(scene, &found)], [Some(person); 2]);
+        assert_eq!(person_sought(scene, &[]), None);
     }
 }

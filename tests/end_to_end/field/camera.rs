@@ -54,6 +54,8 @@ pub struct Script {
     /// `WWW-Authenticate` values, and the test of an `Authorization` value given the method.
     pub challenges: Vec<&'static str>,
     pub admits: fn(&str, &str) -> bool,
+    /// The status that answers DESCRIBE, in place of the reply.
+    pub refusal: Option<&'static str>,
     /// Played in a loop.
     pub clip: Clip,
     pub rate: f64,
@@ -63,8 +65,17 @@ pub struct Script {
 
 impl Script {
     pub fn playing(clip: &Clip) -> Self {
-        let (reply, clip) = (PLAIN_REPLY.to_owned(), clip.clone());
-        Self { reply, challenges: Vec::new(), admits: |_, _| true, clip, rate: 10.0, fate: |_| Fate::Sent }
+        let reply = PLAIN_REPLY.to_owned();
+        let clip = clip.clone();
+        Self {
+            reply,
+            challenges: Vec::new(),
+            admits: |_, _| true,
+            refusal: None,
+            clip,
+            rate: 10.0,
+            fate: |_| Fate::Sent,
+        }
     }
 }
 
@@ -82,11 +93,14 @@ pub struct ScriptedCamera {
 
 impl ScriptedCamera {
     pub fn start(script: Script) -> Self {
-        let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::default());
-        let (host, log) = (listener.local_addr().unwrap().to_string(), Arc::downgrade(&requests));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let requests = Arc::default();
+        let host = listener.local_addr().unwrap().to_string();
+        let log = Arc::downgrade(&requests);
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| log.strong_count() > 0) {
-                let (script, log) = (script.clone(), log.clone());
+                let script = script.clone();
+                let log = log.clone();
                 thread::spawn(move || {
                     let _ = converse(&stream, &script, &log);
                     stream.shutdown(Shutdown::Both)
@@ -122,8 +136,10 @@ fn send(wire: &Wire, bytes: &[u8]) -> io::Result<()> {
 
 fn converse(stream: &TcpStream, script: &Script, log: &Weak<Mutex<Vec<Request>>>) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let (mut input, wire) = (BufReader::new(stream), Arc::new(Mutex::new(Some(stream.try_clone()?))));
-    let (reply, mut channel) = (script.reply.replace("HOST", &stream.local_addr()?.to_string()), 0);
+    let mut input = BufReader::new(stream);
+    let wire = Arc::new(Mutex::new(Some(stream.try_clone()?)));
+    let reply = script.reply.replace("HOST", &stream.local_addr()?.to_string());
+    let mut channel = 0;
     while let Some(&first) = input.fill_buf()?.first() {
         if first == b'$' {
             let mut header = [0; 4];
@@ -137,12 +153,17 @@ fn converse(stream: &TcpStream, script: &Script, log: &Weak<Mutex<Vec<Request>>>
         let (login, Some(log)) = (header("Authorization"), log.upgrade()) else { break };
         log.lock().unwrap().push(Request { method: method.into(), url: url.into(), login: login.map(Into::into) });
         let admitted = script.challenges.is_empty() || login.is_some_and(|login| (script.admits)(method, login));
-        let (mut status, mut body) = ("200 OK", String::new());
+        let mut status = "200 OK";
+        let mut body = String::new();
         let headers = match method {
             "OPTIONS" => "Public: DESCRIBE, SETUP, PLAY, TEARDOWN\n".to_owned(),
             _ if !admitted => {
                 status = "401 Unauthorized";
                 script.challenges.iter().map(|challenge| format!("WWW-Authenticate: {challenge}\n")).collect()
+            }
+            "DESCRIBE" if let Some(refusal) = script.refusal => {
+                status = refusal;
+                String::new()
             }
             "DESCRIBE" => {
                 let (headers, sdp) = reply.split_once("\n\n").unwrap();
@@ -160,8 +181,9 @@ fn converse(stream: &TcpStream, script: &Script, log: &Weak<Mutex<Vec<Request>>>
         send(&wire, (head.replace('\n', "\r\n") + &body).as_bytes())?;
         if method == "PLAY" && admitted {
             let video = reply.lines().find(|line| line.starts_with("m=video")).unwrap();
-            let (payload, script, wire) =
-                (video.split(' ').nth(3).unwrap().parse().unwrap(), script.clone(), wire.clone());
+            let payload = video.split(' ').nth(3).unwrap().parse().unwrap();
+            let script = script.clone();
+            let wire = wire.clone();
             thread::spawn(move || play(&wire, &script, channel, payload));
         }
     }
@@ -169,9 +191,13 @@ fn converse(stream: &TcpStream, script: &Script, log: &Weak<Mutex<Vec<Request>>>
 }
 
 fn play(wire: &Wire, script: &Script, channel: u8, payload: u8) -> io::Result<()> {
-    let (began, mut sequence, mut shift) = (Instant::now(), 0u16, 0.0);
+    let began = Instant::now();
+    let mut sequence = 0u16;
+    let mut shift = 0.0;
     for (number, packets) in script.clip.0.iter().cycle().enumerate() {
-        let (seconds, fate, mut bytes) = (number as f64 / script.rate, (script.fate)(number), Vec::new());
+        let seconds = number as f64 / script.rate;
+        let fate = (script.fate)(number);
+        let mut bytes = Vec::new();
         thread::sleep(Duration::from_secs_f64(seconds).saturating_sub(began.elapsed()));
         match fate {
             _ if Arc::strong_count(wire) == 1 => break,

@@ -6,7 +6,8 @@ use image::{RgbImage, imageops};
 
 #[test]
 fn a_walk_past_tells_what_is_wrong_with_each_camera() {
-    let (folder, frames) = (Folder::new(), walkers(22));
+    let folder = Folder::new();
+    let frames = walkers(22);
     type Lens = fn(&RgbImage) -> RgbImage;
     let cameras: [(&str, Lens, &str); 6] = [
         ("clear", RgbImage::clone, "good for linking"),

@@ -1,10 +1,12 @@
 //! Streams that go wrong after they have started.
 
 use super::camera::{Fate, Script, ScriptedCamera};
+use super::film::{save, walkers, walking};
 use super::{H264, cameras, connect, open};
+use crate::fixtures::Folder;
 use crossbeam_channel::Receiver;
 use reidd_camera::ingest::{Session, StopToken, Timeouts};
-use reidd_camera::pipeline::{Options, Pipelines};
+use reidd_camera::pipeline::{Options, Pipelines, TrackCrop};
 use reidd_core::domain::{CameraId, DownReason};
 use reidd_core::report::{News, Report};
 use reidd_core::status::CameraStatus;
@@ -12,6 +14,7 @@ use reidd_site::Clock;
 use reidd_vision::nn::Runtime;
 use reidd_vision::{Detector, Embedder};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const WAIT: Duration = Duration::from_secs(60);
@@ -25,17 +28,17 @@ fn numbered(config: &str) -> Vec<(CameraId, reidd_camera::settings::Camera)> {
 }
 
 /// The cameras' names are their ids.
-fn watch(config: &str, clock: Clock) -> (Pipelines, Receiver<Report>) {
+fn start(config: &str, options: Options) -> (Pipelines, Receiver<Report>) {
     let detector = Detector::new(&Detector::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
     let embedder = Embedder::new(&Embedder::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
-    Pipelines::start(detector, Arc::new(embedder), Options::live(clock.reader()), numbered(config)).unwrap()
+    Pipelines::start(detector, Arc::new(embedder), options, numbered(config)).unwrap()
 }
 
 #[test]
 fn a_trickle_of_frames_is_a_stall() {
     let camera = fated(|frame| if frame % 10 == 0 { Fate::Sent } else { Fate::Withheld });
     let timeouts = Timeouts { stall: Duration::from_secs(2), ..Timeouts::default() };
-    let mut session = Session::open(&cameras(&camera.config("cam"))[0].source, true, timeouts).unwrap();
+    let mut session = Session::open(&cameras(&camera.config("cam"))[0], true, timeouts).unwrap();
     let failure = (0..12).find_map(|_| session.next_frame(&StopToken::never()).err());
     assert_eq!(failure.unwrap().reason, DownReason::Stalled);
 }
@@ -64,6 +67,57 @@ fn no_damaged_frame_comes_out_after_lost_packets() {
 }
 
 #[test]
+fn a_lost_packet_is_no_stall_however_late_the_next_key_frame() {
+    // Frame 80 is the first whole key frame after the loss, which is longer than a stall.
+    let camera = fated(|frame| match frame {
+        4 => Fate::Holed,
+        10..80 if frame % 10 == 0 => Fate::Withheld,
+        _ => Fate::Sent,
+    });
+    let timeouts = Timeouts { stall: Duration::from_secs(5), ..Timeouts::default() };
+    let mut session = Session::open(&cameras(&camera.config("cam"))[0], true, timeouts).unwrap();
+    let began = Instant::now();
+    for _ in 0..15 {
+        session.next_frame(&StopToken::never()).unwrap();
+    }
+    assert!(began.elapsed() > Duration::from_secs(7));
+}
+
+#[test]
+fn a_crash_in_one_cameras_analysis_takes_down_no_other_and_a_live_one_comes_back() {
+    let folder = Folder::new();
+    save(&folder, "walkers", walking(&walkers(60)));
+    let camera = |id| format!("[[camera]]\nname = \"{id}\"\nurl = {:?}\n", folder.path("walkers.mkv"));
+    let history = |recorded: bool| {
+        let crashed = AtomicBool::new(false);
+        let crash_once = move |crop: TrackCrop| {
+            assert!(crop.track.camera.0 == 0 || crashed.swap(true, Ordering::Relaxed), "a crash, on purpose");
+            Ok(())
+        };
+        let options =
+            Options { recorded, on_crop: Some(Box::new(crash_once)), ..Options::live(Clock::start().reader()) };
+        let (_pipelines, reports) = start(&(camera(0) + &camera(1)), options);
+        let mut history = [Vec::new(), Vec::new()];
+        let last = if recorded { "error" } else { "ended" };
+        while history[0].last() != Some(&"ended") || history[1].last() != Some(&last) {
+            let report = reports.recv_timeout(WAIT).unwrap();
+            history[report.camera.0].extend(match report.news {
+                News::Up => Some("up"),
+                News::Down(failure) if failure.reason == DownReason::Ended => Some("ended"),
+                News::Down(_) => Some("error"),
+                _ => None,
+            });
+        }
+        // Whether it was up before the crash depends on when the first crop came.
+        let crash = history[1].iter().position(|&change| change == "error").unwrap();
+        history[1].drain(..crash);
+        history
+    };
+    assert_eq!(history(false), [vec!["up", "ended"], vec!["error", "up", "ended"]]);
+    assert_eq!(history(true), [vec!["up", "ended"], vec!["error"]]);
+}
+
+#[test]
 fn times_follow_the_host_when_the_cameras_clock_jumps_by_hours() {
     let camera = fated(|frame| match frame {
         10 => Fate::Shifted(3 * 3600),
@@ -71,7 +125,8 @@ fn times_follow_the_host_when_the_cameras_clock_jumps_by_hours() {
         _ => Fate::Sent,
     });
     let clock = Clock::start();
-    let ((_pipelines, reports), mut last) = (watch(&camera.config("0"), clock), clock.now());
+    let (_pipelines, reports) = start(&camera.config("0"), Options::live(clock.reader()));
+    let mut last = clock.now();
     loop {
         let Report { time, news, .. } = reports.recv_timeout(WAIT).unwrap();
         assert!(
@@ -87,10 +142,10 @@ fn times_follow_the_host_when_the_cameras_clock_jumps_by_hours() {
 
 #[test]
 fn an_unplugged_camera_holds_up_neither_a_reload_nor_a_stop() {
-    let (healthy, unplugged) =
-        (fated(|_| Fate::Sent), fated(|frame| if frame < 5 { Fate::Sent } else { Fate::Unplugged }));
+    let healthy = fated(|_| Fate::Sent);
+    let unplugged = fated(|frame| if frame < 5 { Fate::Sent } else { Fate::Unplugged });
     let config = healthy.config("7") + &unplugged.config("3");
-    let (pipelines, reports) = watch(&config, Clock::start());
+    let (pipelines, reports) = start(&config, Options::live(Clock::start().reader()));
     let changes = || {
         std::iter::from_fn(|| reports.recv_timeout(WAIT).ok()).filter_map(|report| match report.news {
             News::Up => Some((report.camera.0, None)),

@@ -24,7 +24,8 @@ pub fn walkers(count: u32) -> Vec<RgbImage> {
 /// Saves each picture as shown for its number of seconds, as the file `NAME.mkv`. Returns its `[[camera]]`.
 pub fn save(folder: &Folder, name: &str, shots: impl IntoIterator<Item = (RgbImage, f32)>) -> String {
     gstreamer::init().unwrap();
-    let (mut shots, path) = (shots.into_iter().peekable(), folder.path(&format!("{name}.mkv")));
+    let mut shots = shots.into_iter().peekable();
+    let path = folder.path(&format!("{name}.mkv"));
     let (width, height) = shots.peek().unwrap().0.dimensions();
     let pipeline = gstreamer::parse::launch(&format!(
         "appsrc name=in format=time block=true caps=video/x-raw,format=RGB,width={width},height={height},framerate=0/1 \

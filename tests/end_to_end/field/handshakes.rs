@@ -42,6 +42,30 @@ fn a_camera_with_only_sha_256_digest_is_named_as_such() {
 }
 
 #[test]
+fn digests_that_gstreamer_cannot_answer_are_named() {
+    let separate = [MD5, "Digest realm=\"cam\", nonce=\"n1\", algorithm=\"SHA-256\""];
+    let with_qop = ["Digest realm=\"cam\", nonce=\"n0\", qop=\"auth\""];
+    for (challenges, cause) in [(&separate[..], "separate nonces"), (&with_qop, "insists on qop")] {
+        let camera = guarded(challenges, |_, _| false);
+        let failure = connect(&(camera.config("cam") + LOGIN)).unwrap_err();
+        assert!(failure.reason == DownReason::Unauthorized && failure.detail.contains(cause), "{failure}");
+    }
+}
+
+#[test]
+fn a_forbidden_stream_and_a_busy_camera_are_named() {
+    let cases = [
+        ("403 Forbidden", DownReason::Unauthorized, "forbids this stream"),
+        ("453 Not Enough Bandwidth", DownReason::Error, "as many streams as it can"),
+    ];
+    for (status, reason, detail) in cases {
+        let camera = ScriptedCamera::start(Script { refusal: Some(status), ..Script::playing(&H264) });
+        let failure = connect(&camera.config("cam")).unwrap_err();
+        assert!(failure.reason == reason && failure.detail.contains(detail), "{failure}");
+    }
+}
+
+#[test]
 fn a_wrong_password_is_tried_too_seldom_to_lock_the_account() {
     let camera = guarded(&[MD5], is_digest);
     let failure = connect(&(camera.config("cam") + "user = \"me\"\npassword = \"wrong\"")).unwrap_err();
@@ -83,7 +107,8 @@ fn the_video_track_alone_is_played_from_each_reply() {
     let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/end_to_end/field/replies");
     let encoder = "x265enc speed-preset=ultrafast tune=zerolatency log-level=error key-int-max=10";
     let h265 = Clip::film(&format!("{PATTERN} ! {encoder} ! rtph265pay config-interval=-1"));
-    let (mut played, mut wrong) = (0, Vec::new());
+    let mut played = 0;
+    let mut wrong = Vec::new();
     for entry in std::fs::read_dir(std::env::var_os("REIDD_REPLIES").map_or(own, Into::into)).unwrap() {
         let path = entry.unwrap().path();
         let reply = replayable(&std::fs::read_to_string(&path).unwrap());
@@ -93,7 +118,8 @@ fn the_video_track_alone_is_played_from_each_reply() {
             video.lines().find_map(|line| line.strip_prefix("a=control:")).unwrap().rsplit('/').next().unwrap();
         let (codec, clip) = if video.contains("H265") { ("H.265", &h265) } else { ("H.264", &*H264) };
         let camera = ScriptedCamera::start(Script { reply: reply.clone(), ..Script::playing(clip) });
-        let (outcome, setups) = (connect(&camera.config("cam")), camera.requests("SETUP"));
+        let outcome = connect(&camera.config("cam"));
+        let setups = camera.requests("SETUP");
         if outcome.as_deref() != Ok(codec) || setups.len() != 1 || !setups[0].url.contains(control) {
             wrong.push(format!("{}: {outcome:?} after {setups:?}", path.display()));
         }

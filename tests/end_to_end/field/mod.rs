@@ -7,8 +7,10 @@ mod faults;
 mod film;
 mod handshakes;
 mod reconnects;
+mod recordings;
 mod scenes;
 mod servers;
+mod sources;
 
 use camera::Clip;
 use reidd::config::Config;
@@ -32,7 +34,7 @@ fn cameras(config: &str) -> Vec<Camera> {
 }
 
 fn open(config: &str) -> Result<Session, Failure> {
-    Session::open(&cameras(config)[0].source, true, Timeouts::default())
+    Session::open(&cameras(config)[0], true, Timeouts::default())
 }
 
 /// The codec, once a frame has come.

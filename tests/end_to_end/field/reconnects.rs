@@ -22,8 +22,9 @@ fn usage() -> [usize; 3] {
 
 /// Runs one camera until `enough`, with its frames thrown away.
 fn feed(config: &str, timeouts: Timeouts, intake: &Mutex<Intake>, enough: impl Fn() -> bool) {
-    let (camera, (going, stop), (queue, inputs)) =
-        (&cameras(config)[0], StopToken::new(), crossbeam_channel::bounded(1));
+    let camera = &cameras(config)[0];
+    let (going, stop) = StopToken::new();
+    let (queue, inputs) = crossbeam_channel::bounded(1);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             Reader::new(camera, Playback::Recorded { start: Timestamp(0) }, queue, &stop, intake).run(timeouts)
@@ -61,7 +62,8 @@ fn threads_descriptors_and_memory_stay_flat() {
     let mut configs =
         servers.each_ref().map(|server| server.config("cam") + "user = \"me\"\npassword = \"x\"").to_vec();
     configs.push(configs[0].replace(&servers[0].host, &refusing.local_addr().unwrap().to_string()));
-    let (soon, stall) = (Duration::from_millis(10), Duration::from_millis(200));
+    let soon = Duration::from_millis(10);
+    let stall = Duration::from_millis(200);
     let hasty = Timeouts { stall, first_retry: soon, longest_retry: soon, login_retry: soon, ..Timeouts::default() };
     let reconnect = |times: u64| {
         std::thread::scope(|scope| {
@@ -77,14 +79,16 @@ fn threads_descriptors_and_memory_stay_flat() {
         usage()
     };
 
-    let (healthy, intake, began) = (ScriptedCamera::start(script()), Mutex::default(), Instant::now());
+    let healthy = ScriptedCamera::start(script());
+    let intake = Mutex::default();
+    let began = Instant::now();
     let rounds = std::thread::scope(|scope| {
         let failing = scope.spawn(|| [count; ROUNDS].map(&reconnect));
         feed(&healthy.config("cam"), Timeouts::default(), &intake, || failing.is_finished());
         failing.join().unwrap()
     });
-    let (Intake { decoded, reconnects, .. }, sent) =
-        (intake.lock().clone(), began.elapsed().as_secs_f64() * script().rate);
+    let Intake { decoded, reconnects, .. } = intake.lock().clone();
+    let sent = began.elapsed().as_secs_f64() * script().rate;
     println!("threads, descriptors, KiB, after each fifth of {count} reconnects: {rounds:?}");
     println!("the healthy camera: {decoded} frames in the time of {sent:.0}, {reconnects} reconnects");
     // The allocator's pools fill at first, and GLib keeps a few idle threads for a while.

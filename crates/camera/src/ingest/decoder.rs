@@ -2,6 +2,7 @@
 
 use super::frame_filter::{EncodedFrame, FrameFilter};
 use super::nal::Codec;
+use super::templates::element_named;
 use gstreamer::prelude::*;
 use gstreamer::{
     BufferFlags, BufferRef, Element, ElementFactory, EventView, PadProbeData, PadProbeReturn, PadProbeType, Pipeline,
@@ -10,6 +11,7 @@ use gstreamer::{
 use gstreamer_video::VideoMeta;
 use parking_lot::Mutex;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// One thread is the cheapest, and keeps up with 1080p. Larger pictures get a thread for each such area.
 const PIXELS_FOR_EACH_THREAD: u32 = 2_200_000;
@@ -22,6 +24,8 @@ pub struct Decoder {
     codec: Codec,
     /// Whether it has been given a key frame.
     had_key_frame: bool,
+    /// When an encoded frame last came, whether or not it was decoded.
+    last_input: Option<Instant>,
     pub filter: FrameFilter,
 }
 
@@ -29,7 +33,7 @@ impl Decoder {
     /// `lossy` says that a break in the stream means lost packets. No decoder in `excluded` is used.
     pub fn attach(pipeline: &Pipeline, lossy: bool, excluded: Vec<String>) -> Arc<Mutex<Self>> {
         let decoder = Arc::<Mutex<Self>>::default();
-        let decodebin = super::session::element_named(pipeline, "decoders");
+        let decodebin = element_named(pipeline, "decoders");
         let chosen = decoder.clone();
         decodebin.connect("autoplug-select", false, move |values| {
             let factory = values[3].get::<ElementFactory>().ok();
@@ -51,7 +55,7 @@ impl Decoder {
                 filter_input(element, lossy, chosen.clone());
             }
         });
-        accept_padded_rows(&super::session::element_named(pipeline, "frames"));
+        accept_padded_rows(&element_named(pipeline, "frames"));
         decoder
     }
 
@@ -71,10 +75,16 @@ impl Decoder {
             .filter(|name| (reported_error || self.had_key_frame) && !name.starts_with("avdec_") && name != "jpegdec")
     }
 
+    /// Frames still come, with gaps under `stall`, but a lost packet has spoiled all until the next key frame.
+    pub fn is_waiting_for_key_frame(&self, stall: Duration) -> bool {
+        self.filter.is_corrupt() && self.last_input.is_some_and(|last| last.elapsed() < stall)
+    }
+
     fn accepts(&mut self, buffer: &BufferRef, lossy: bool) -> bool {
         let Ok(bytes) = buffer.map_readable() else { return true };
         let is_key = !buffer.flags().contains(BufferFlags::DELTA_UNIT);
         self.had_key_frame |= is_key;
+        self.last_input = Some(Instant::now());
         self.filter.passes(EncodedFrame {
             pts: buffer.pts().map(|time| time.useconds() as i64),
             dependency: self.codec.dependency(&bytes),

@@ -2,20 +2,26 @@
 
 use gstreamer_video::prelude::*;
 use gstreamer_video::video_frame::Readable;
-use gstreamer_video::{VideoColorRange, VideoFormat, VideoFrame, VideoInfo};
+use gstreamer_video::{VideoColorRange, VideoColorimetry, VideoFormat, VideoFrame, VideoInfo};
 use reidd_vision::{BytePlane, Chroma, Picture, YuvMatrix};
 
 pub struct Frame {
     video: Box<VideoFrame<Readable>>,
+    full_range: bool,
     /// How many frames just before it were not decoded.
     pub skipped: u64,
 }
 
 impl Frame {
     pub(super) fn from_sample(sample: &gstreamer::Sample) -> Option<Self> {
-        let info = VideoInfo::from_caps(sample.caps()?).ok()?;
+        let caps = sample.caps()?;
+        let info = VideoInfo::from_caps(caps).ok()?;
+        // `VideoInfo` drops a stated range if the matrix is not stated too.
+        let stated = caps.structure(0)?.get::<&str>("colorimetry").ok().and_then(|text| text.parse().ok());
+        let colours: VideoColorimetry = stated.unwrap_or_else(|| info.colorimetry());
+        let full_range = colours.range() == VideoColorRange::Range0_255;
         let video = VideoFrame::from_buffer_readable(sample.buffer_owned()?, &info).ok()?;
-        Some(Self { video: Box::new(video), skipped: 0 })
+        Some(Self { video: Box::new(video), full_range, skipped: 0 })
     }
 
     /// The stream's own time pts in microseconds, which may be missing or jump.
@@ -37,11 +43,10 @@ impl Frame {
         };
         let colours = self.video.info().colorimetry();
         let (red, blue) = colours.matrix().kr_kb().unwrap_or((0.299, 0.114));
-        let full_range = colours.range() == VideoColorRange::Range0_255;
         let chroma = match self.video.format() {
             VideoFormat::Nv12 => Chroma::Interleaved(plane(1, 2)),
             _ => Chroma::Planes([plane(1, 1), plane(2, 1)]),
         };
-        Picture::Yuv(plane(0, 1), chroma, YuvMatrix { red: red as f32, blue: blue as f32, full_range })
+        Picture::Yuv(plane(0, 1), chroma, YuvMatrix { red: red as f32, blue: blue as f32, full_range: self.full_range })
     }
 }

@@ -52,6 +52,10 @@ impl FrameFilter {
         true
     }
 
+    pub fn is_corrupt(&self) -> bool {
+        self.corrupt
+    }
+
     /// How many frames were skipped between the last decoded frame and the one with this pts.
     pub fn skipped_before(&mut self, pts: Option<i64>) -> u64 {
         let Some(pts) = pts else { return 0 };

@@ -5,13 +5,17 @@ mod failure;
 mod frame;
 mod frame_filter;
 mod nal;
+mod pacer;
 mod reader;
+mod recording;
 mod rtsp;
 mod session;
 mod stop;
+mod templates;
 mod test_clip;
 mod timeouts;
 mod timestamps;
+mod tls;
 
 pub use frame::Frame;
 pub use reader::{Input, Playback, Reader, TimedFrame};

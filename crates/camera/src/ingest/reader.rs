@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
         loop {
             let began = Instant::now();
             let frames_before = self.frames;
-            let mut session = Session::open(&self.camera.source, real_time, timeouts);
+            let mut session = Session::open(self.camera, real_time, timeouts);
             let failure = match &mut session {
                 Ok(session) => catch_unwind(AssertUnwindSafe(|| self.read_frames(session)))
                     .unwrap_or_else(|_| Failure::new(DownReason::Error, "its reader crashed")),
@@ -123,6 +123,7 @@ impl<'a> Reader<'a> {
     fn read_frames(&mut self, session: &mut Session) -> Failure {
         let frames_before = self.frames;
         let mut unoffered = None;
+        let mut span: Option<(Timestamp, Timestamp)> = None;
         loop {
             let frame = match session.next_frame(self.stop) {
                 Ok(frame) => frame,
@@ -130,6 +131,13 @@ impl<'a> Reader<'a> {
                     // The last frame is analysed too, so that tracks run to the end.
                     if let Some(last) = unoffered {
                         self.offer(last);
+                    }
+                    if let Some((first, last)) = span
+                        && self.camera.source.is_file()
+                        && failure.reason == DownReason::Ended
+                        && let Some(shortfall) = session.shortfall(last.seconds_since(first))
+                    {
+                        warn!("camera {:?}: {shortfall}", self.camera.name);
                     }
                     return failure;
                 }
@@ -140,6 +148,7 @@ impl<'a> Reader<'a> {
                 self.intake.lock().codec = Some(session.codec());
             }
             let frame = self.count_and_time(frame);
+            span = Some((span.map_or(frame.time, |(first, _)| first), frame.time));
             let replaces_waiting = matches!(&self.playback, Playback::Live { waiting, .. } if !waiting.is_empty());
             if replaces_waiting || is_due(self.last_offered, frame.time) {
                 self.last_offered = Some(frame.time);

@@ -1,12 +1,13 @@
 //! Connecting to a camera: its login, its certificate and its one video track.
 
-use crate::settings::{Rtsp, Transport};
+use super::tls::set_authorities;
+use crate::settings::{Address, Rtsp, Transport};
 use gio::prelude::TlsCertificateExt;
 use gstreamer::prelude::*;
 use gstreamer::{Caps, Element};
 use parking_lot::Mutex;
-use reidd_core::domain::DownReason;
 use reidd_core::report::Failure;
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
@@ -45,10 +46,7 @@ pub fn configure(element: &Element, camera: &Rtsp) -> Result<Arc<AtomicBool>, Fa
         None
     });
 
-    if let Some(trust) = trust {
-        let unusable = |error| Failure::new(DownReason::Error, format!("cannot use {}: {error}", trust.file.display()));
-        element.set_property("tls-database", gio::TlsFileDatabase::new(&trust.file).map_err(unusable)?);
-    }
+    set_authorities(element, trust.as_ref())?;
     let refused = Arc::<AtomicBool>::default();
     let pinned = trust.clone().map_or(Vec::new(), |trust| trust.certificates);
     let refusal = refused.clone();
@@ -86,31 +84,69 @@ fn limit_logins(element: &Element, password: String) {
     });
 }
 
-/// The kind of login that the camera asks for, if it offers none that GStreamer has. GStreamer does not say, so this
-/// asks once more, with no password: that counts as no failed login.
-pub fn unusable_login(camera: &Rtsp) -> Option<String> {
-    let location = &camera.address.location.0;
-    let url = url::Url::parse(&camera.address.location.0).ok()?;
-    let places = url.socket_addrs(|| Some(554)).ok().filter(|_| !camera.address.is_tls())?;
+/// One way in which a camera offers to take a login.
+struct Challenge {
+    /// In capitals, as is all of `parameters`.
+    scheme: String,
+    parameters: String,
+}
+
+impl Challenge {
+    fn parameter(&self, name: &str) -> Option<&str> {
+        let (_, rest) = self.parameters.split_once(&format!("{name}="))?;
+        rest.trim_start_matches('"').split(['"', ',', ' ']).next()
+    }
+
+    /// Its name, if GStreamer lacks it.
+    fn unsupported(&self) -> Option<String> {
+        match (self.scheme.as_str(), self.parameter("ALGORITHM")) {
+            ("BASIC", _) | ("DIGEST", None | Some("MD5")) => None,
+            ("DIGEST", Some(algorithm)) => Some(format!("{algorithm} digest")),
+            (other, _) => Some(other.to_owned()),
+        }
+    }
+}
+
+/// GStreamer does not say what the camera offered, so this asks once more, with no password: that counts as no failed
+/// login. `None` if it cannot.
+fn challenges(address: &Address) -> Option<Vec<Challenge>> {
+    if address.is_tls() {
+        return None;
+    }
+    let location = &address.location.0;
+    let places = url::Url::parse(location).ok()?.socket_addrs(|| Some(554)).ok()?;
     let mut stream = places.iter().find_map(|place| TcpStream::connect_timeout(place, CHALLENGE_WAIT).ok())?;
     stream.set_read_timeout(Some(CHALLENGE_WAIT)).ok()?;
     stream.write_all(format!("DESCRIBE {location} RTSP/1.0\r\nCSeq: 1\r\n\r\n").as_bytes()).ok()?;
     let lines = BufReader::new(stream.take(MAX_CHALLENGE_BYTES)).lines().map_while(Result::ok);
-    let headers = lines.take_while(|line| !line.is_empty()).map(|line| line.to_ascii_uppercase());
-    let lacking = headers.filter_map(|header| {
-        let challenge = header.strip_prefix("WWW-AUTHENTICATE:")?.trim();
-        let word = |text: &str| -> String {
-            text.trim_start_matches('"')
-                .chars()
-                .take_while(|&letter| letter.is_alphanumeric() || letter == '-')
-                .collect()
-        };
-        let algorithm = challenge.split_once("ALGORITHM=").map(|(_, rest)| word(rest));
-        Some(match &word(challenge)[..] {
-            "BASIC" => None,
-            "DIGEST" => algorithm.filter(|algorithm| algorithm != "MD5").map(|algorithm| format!("{algorithm} digest")),
-            other => Some(other.to_owned()),
-        })
-    });
-    lacking.collect::<Option<Vec<_>>>()?.into_iter().next()
+    let mut challenges = Vec::new();
+    for header in lines.take_while(|line| !line.is_empty()) {
+        if let Some(challenge) = header.to_ascii_uppercase().strip_prefix("WWW-AUTHENTICATE:").map(str::trim) {
+            let (scheme, parameters) = challenge.split_once(' ').unwrap_or((challenge, ""));
+            challenges.push(Challenge { scheme: scheme.to_owned(), parameters: parameters.to_owned() });
+        }
+    }
+    Some(challenges)
+}
+
+/// Why a login may have failed although its password is right. It completes the sentence "HOST ...".
+pub fn login_obstacle(address: &Address) -> Option<String> {
+    let challenges = challenges(address)?;
+    let unsupported: Vec<_> = challenges.iter().filter_map(Challenge::unsupported).collect();
+    if !unsupported.is_empty() && unsupported.len() == challenges.len() {
+        return Some(format!(
+            "offers only {} logins, which GStreamer lacks; allow MD5 digest on the camera",
+            unsupported[0]
+        ));
+    }
+    address.login.as_ref()?;
+    let nonces: BTreeSet<_> = challenges.iter().filter_map(|challenge| challenge.parameter("NONCE")).collect();
+    let cause = if nonces.len() > 1 {
+        "GStreamer has mixed up its digests, which have separate nonces; allow only MD5 digest on the camera"
+    } else if challenges.iter().any(|challenge| challenge.parameter("QOP").is_some()) {
+        "it insists on qop in its digest, which GStreamer lacks; allow Basic logins on the camera"
+    } else {
+        return None;
+    };
+    Some(format!("refused the login; if the user and password are right, {cause}"))
 }

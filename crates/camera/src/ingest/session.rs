@@ -1,10 +1,13 @@
 //! One connection to a camera, or one pass through a file.
 
 use super::decoder::Decoder;
-use super::{Frame, StopToken, Timeouts, rtsp};
-use crate::settings::Source;
+use super::pacer::Pacer;
+use super::templates::{self, element_named};
+use super::tls::set_authorities;
+use super::{Frame, StopToken, Timeouts, recording, rtsp};
+use crate::settings::{Address, Camera, Source};
 use gstreamer::prelude::*;
-use gstreamer::{ClockTime, Element, MessageView, Pipeline, State, glib};
+use gstreamer::{ClockTime, Element, MessageView, Pipeline, State};
 use gstreamer_app::AppSink;
 use log::warn;
 use parking_lot::Mutex;
@@ -14,16 +17,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-const RTSP: &str = include_str!("../../../../pipelines/rtsp.gst");
-const FILE: &str = include_str!("../../../../pipelines/file.gst");
-const DECODE: &str = include_str!("../../../../pipelines/decode.gst");
-
 /// Fewer frames than this within `Timeouts::stall` are a trickle, in which nobody can be followed.
 const MIN_FRAMES: usize = 4;
 const POLL: ClockTime = ClockTime::from_mseconds(200);
 
 pub struct Session {
-    source: Source,
+    camera: Camera,
     real_time: bool,
     timeouts: Timeouts,
     /// Decoders that have failed on this stream.
@@ -32,51 +31,57 @@ pub struct Session {
     frames: AppSink,
     decoder: Arc<Mutex<Decoder>>,
     certificate_refused: Arc<AtomicBool>,
+    /// For sources that may send in bursts.
+    pacer: Option<Pacer>,
     /// When the latest frames came, oldest first.
     arrivals: Option<[Instant; MIN_FRAMES]>,
 }
 
-pub(super) fn build(templates: &[&str]) -> Result<Pipeline, glib::Error> {
-    gstreamer::init()?;
-    let lines: Vec<_> = templates.iter().flat_map(|text| text.lines()).filter(|line| !line.starts_with('#')).collect();
-    let parsed = gstreamer::parse::launch_full(&lines.join(" "), None, gstreamer::ParseFlags::FATAL_ERRORS)?;
-    Ok(parsed.downcast().expect("several elements parse to a pipeline"))
-}
-
-pub(super) fn element_named(pipeline: &Pipeline, name: &str) -> Element {
-    pipeline.by_name(name).expect("the templates name it")
+/// `login` names the element's properties for the user and the password, which keep them out of its messages.
+fn set_address(source: &Element, address: &Address, login: [&str; 2]) {
+    source.set_property("location", &address.location.0);
+    if let Some((user, password)) = &address.login {
+        source.set_property(login[0], user);
+        source.set_property(login[1], &password.0);
+    }
 }
 
 impl Session {
     /// With `real_time`, a file's frames come no faster than they were filmed.
-    pub fn open(source: &Source, real_time: bool, timeouts: Timeouts) -> Result<Self, Failure> {
-        Self::open_excluding(Vec::new(), source, real_time, timeouts)
+    pub fn open(camera: &Camera, real_time: bool, timeouts: Timeouts) -> Result<Self, Failure> {
+        Self::open_excluding(Vec::new(), camera, real_time, timeouts)
     }
 
     fn open_excluding(
         excluded: Vec<String>,
-        source: &Source,
+        camera: &Camera,
         real_time: bool,
         timeouts: Timeouts,
     ) -> Result<Self, Failure> {
-        let is_file = source.is_file();
-        let pipeline = build(&[if is_file { FILE } else { RTSP }, DECODE]).map_err(|error| {
-            Failure::new(
-                DownReason::Unsupported,
-                format!("GStreamer says: {error}; install its base, good, bad and libav plugins"),
-            )
+        let pipeline = templates::build_for(camera).map_err(|error| {
+            let detail = format!("GStreamer says: {error}; install its base, good, bad and libav plugins");
+            Failure::new(DownReason::Unsupported, detail)
         })?;
+        let source = element_named(&pipeline, "source");
         let mut certificate_refused = Arc::default();
-        match source {
-            Source::File { path, .. } => element_named(&pipeline, "source").set_property("location", path),
-            Source::Rtsp(camera) => certificate_refused = rtsp::configure(&element_named(&pipeline, "source"), camera)?,
+        match &camera.source {
+            Source::Rtsp(rtsp) => certificate_refused = rtsp::configure(&source, rtsp)?,
+            Source::Http { address, trust } => {
+                set_address(&source, address, ["user-id", "user-pw"]);
+                set_authorities(&source, trust.as_ref())?;
+            }
+            Source::Rtmp(address) => set_address(&source, address, ["username", "password"]),
+            Source::Device(path) => source.set_property("device", path),
+            Source::File { path, .. } => {
+                source.set_property("location", path);
+                recording::keep_pauses(&pipeline);
+            }
         }
         let frames: AppSink = element_named(&pipeline, "frames").downcast().expect("the template makes it so");
-        frames.set_property("sync", is_file && real_time);
-        let decoder = Decoder::attach(&pipeline, !is_file, excluded.clone());
-        let source = source.clone();
+        frames.set_property("sync", camera.source.is_file() && real_time);
+        let decoder = Decoder::attach(&pipeline, matches!(camera.source, Source::Rtsp(_)), excluded.clone());
         let session = Self {
-            source,
+            camera: camera.clone(),
             real_time,
             timeouts,
             excluded,
@@ -84,6 +89,7 @@ impl Session {
             frames,
             decoder,
             certificate_refused,
+            pacer: matches!(camera.source, Source::Http { .. } | Source::Rtmp(_)).then(Pacer::default),
             arrivals: None,
         };
         if session.pipeline.set_state(State::Playing).is_err() {
@@ -98,7 +104,7 @@ impl Session {
         for message in self.pipeline.bus().iter().flat_map(|bus| bus.iter()) {
             if let MessageView::Error(error) = message.view() {
                 let certificate_refused = self.certificate_refused.load(Ordering::Relaxed);
-                return Err(super::failure::explain(error, &self.source, certificate_refused));
+                return Err(super::failure::explain(error, &self.camera.source, certificate_refused));
             }
         }
         Ok(())
@@ -118,41 +124,65 @@ impl Session {
             // Some cameras take only one connection.
             self.close();
             let excluded = [&self.excluded[..], &[suspect]].concat();
-            *self = Self::open_excluding(excluded, &self.source, self.real_time, self.timeouts)?;
+            *self = Self::open_excluding(excluded, &self.camera, self.real_time, self.timeouts)?;
         }
     }
 
     fn pull(&mut self, stop: &StopToken) -> Result<Frame, Failure> {
-        let (since, timeout) = match (self.arrivals, &self.source) {
-            (Some([oldest, ..]), Source::Rtsp(_)) => (oldest, self.timeouts.stall),
+        let (since, mut timeout) = match self.arrivals {
+            Some([oldest, ..]) if !self.camera.source.is_file() => (oldest, self.timeouts.stall),
             _ => (Instant::now(), self.timeouts.first_frame),
         };
+        let mut waited_for_key_frame = false;
         while !stop.is_set() {
             let sample = self.frames.try_pull_sample(POLL);
+            if let (None, Source::File { path, .. }) = (self.arrivals, &self.camera.source) {
+                recording::check_format(&self.pipeline, path)?;
+            }
             self.check_bus()?;
             if let Some(mut frame) = sample.as_ref().and_then(Frame::from_sample) {
                 frame.skipped = self.decoder.lock().filter.skipped_before(frame.pts());
-                let arrivals = self.arrivals.get_or_insert([Instant::now(); MIN_FRAMES]);
-                arrivals[0] = Instant::now();
-                arrivals.rotate_left(1);
+                if let (Some(pacer), Some(pts)) = (&mut self.pacer, frame.pts()) {
+                    stop.wait(pacer.delay(pts, Instant::now()));
+                }
+                self.note_arrival(waited_for_key_frame);
                 return Ok(frame);
             }
             if self.frames.is_eos() {
-                return Err(match (self.arrivals, &self.source) {
-                    (Some(_), _) => Failure::new(DownReason::Ended, "the stream ended"),
-                    (None, Source::Rtsp(_)) => Failure::new(DownReason::Ended, "it ended before its first frame"),
-                    (None, Source::File { .. }) => Failure::new(DownReason::Error, "it holds no frames"),
+                return Err(match self.arrivals {
+                    Some(_) => Failure::new(DownReason::Ended, "the stream ended"),
+                    None if self.camera.source.is_file() => Failure::new(DownReason::Error, "it holds no frames"),
+                    None => Failure::new(DownReason::Ended, "it ended before its first frame"),
                 });
+            }
+            if self.decoder.lock().is_waiting_for_key_frame(self.timeouts.stall) {
+                // As at the start, nothing can be decoded until one comes.
+                waited_for_key_frame = true;
+                timeout = (since.elapsed() + self.timeouts.stall).min(self.timeouts.first_frame);
             }
             if since.elapsed() > timeout {
                 let what = if self.arrivals.is_some() { "next to no frames" } else { "no frame" };
-                return Err(Failure::new(
-                    DownReason::Stalled,
-                    format!("{what} came for {} seconds", timeout.as_secs()),
-                ));
+                let detail = format!("{what} came for {} seconds", timeout.as_secs());
+                return Err(Failure::new(DownReason::Stalled, detail));
             }
         }
         Err(Failure::new(DownReason::Stopped, "stopped"))
+    }
+
+    fn note_arrival(&mut self, forget_earlier: bool) {
+        let now = Instant::now();
+        match &mut self.arrivals {
+            Some(arrivals) if !forget_earlier => {
+                arrivals[0] = now;
+                arrivals.rotate_left(1);
+            }
+            _ => self.arrivals = Some([now; MIN_FRAMES]),
+        }
+    }
+
+    /// A warning, if this is a file that has ended after `played` seconds although it states that it is longer.
+    pub fn shortfall(&self, played: f32) -> Option<String> {
+        recording::shortfall(&self.pipeline, played)
     }
 
     /// Known once a frame has come.

@@ -1,6 +1,6 @@
 //! Makes a clip to measure decoding with.
 
-use super::session::{build, element_named};
+use super::templates::{TEST_CLIP, build, element_named};
 use anyhow::{Context, Result, bail};
 use gstreamer::prelude::*;
 use gstreamer::{MessageType, MessageView, State};
@@ -12,7 +12,7 @@ const BITS_FOR_EACH_PIXEL: f64 = 0.1;
 
 /// Writes `frames` of H.264 at `[height, width]`.
 pub fn write_test_clip(path: &Path, size: [usize; 2], rate: u8, frames: u32) -> Result<()> {
-    let pipeline = build(&[include_str!("../../../../pipelines/pattern.gst")])?;
+    let pipeline = build(&[TEST_CLIP])?;
     let [height, width] = size.map(|side| side.next_multiple_of(2) as i32);
     let caps = VideoCapsBuilder::new().format(VideoFormat::I420).width(width).height(height);
     element_named(&pipeline, "size").set_property("caps", caps.framerate(i32::from(rate).into()).build());

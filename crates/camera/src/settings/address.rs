@@ -1,11 +1,11 @@
-//! RTSP urls as people type them, with the password taken out so that GStreamer's messages cannot repeat it.
+//! Urls as people type them, with the password taken out so that GStreamer's messages cannot repeat it.
 
 use percent_encoding::percent_decode_str;
 use reidd_core::domain::Secret;
 use url::Url;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct RtspAddress {
+pub struct Address {
     /// With no user or password before the host. Some cameras take them in the path, so it is secret still.
     pub location: Secret,
     /// With its port: all of the url that may be shown.
@@ -40,9 +40,9 @@ fn readings<'a>(scheme: &str, rest: &'a str) -> Vec<Reading<'a>> {
     plausible.collect()
 }
 
-impl RtspAddress {
+impl Address {
     pub fn is_tls(&self) -> bool {
-        self.location.0.starts_with("rtsps:")
+        ["rtsps:", "https:", "rtmps:"].iter().any(|scheme| self.location.0.starts_with(scheme))
     }
 
     /// `user` and `password` are from their own keys. An error completes the sentence "camera NAME ...".
@@ -54,7 +54,9 @@ impl RtspAddress {
         }
         let reading = match &readings[..] {
             [reading] => reading,
-            [] => return Err("has a url with no usable host; write rtsp://HOST/PATH or rtsp://HOST:PORT/PATH"),
+            [] => {
+                return Err("has a url with no usable host; write it as in rtsp://HOST/PATH or rtsp://HOST:PORT/PATH");
+            }
             _ => return Err("has a url that can be read two ways; move the login to the user and password keys"),
         };
         let (url_user, url_password) = match reading.login.map(|login| login.split_once(':').ok_or(login)) {
@@ -72,6 +74,11 @@ impl RtspAddress {
             (None, Some(_)) => return Err("has a password but no user; add user = \"...\""),
             (None, None) => None,
         };
-        Ok(Self { location: Secret(reading.url.to_string()), host: reading.url.authority().to_owned(), login })
+        let mut url = reading.url.clone();
+        // GStreamer wants an application and a stream in an RTMP path, though the stream's name may be empty.
+        if url.scheme().starts_with("rtmp") && url.path().matches('/').count() == 1 {
+            url.set_path(&format!("{}/", url.path()));
+        }
+        Ok(Self { location: Secret(url.to_string()), host: url.authority().to_owned(), login })
     }
 }

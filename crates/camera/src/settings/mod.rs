@@ -2,7 +2,7 @@
 
 mod address;
 
-pub use address::RtspAddress;
+pub use address::Address;
 
 use reidd_core::domain::Timestamp;
 use reidd_vision::Mask;
@@ -14,25 +14,58 @@ pub struct Camera {
     pub name: String,
     pub label: Option<String>,
     pub source: Source,
+    pub rotation: Rotation,
+    /// On the upright picture.
     pub ignore: Mask,
 }
 
 impl Camera {
+    /// A video file, named after its path.
+    pub fn of_file(path: PathBuf) -> Self {
+        Self {
+            name: path.display().to_string(),
+            label: None,
+            source: Source::File { path, start_time: None },
+            rotation: Rotation::None,
+            ignore: Mask::default(),
+        }
+    }
+
     /// If not, a reload must restart the camera.
     pub fn gives_same_frames(&self, other: &Self) -> bool {
-        self.source == other.source && self.ignore == other.ignore
+        self.source == other.source && self.rotation == other.rotation && self.ignore == other.ignore
     }
+}
+
+/// Clockwise, on top of what a file's own tag says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rotation {
+    None,
+    Quarter,
+    Half,
+    ThreeQuarters,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     Rtsp(Rtsp),
-    File { path: PathBuf, start_time: Option<jiff::Timestamp> },
+    /// MJPEG, FLV or HLS.
+    Http {
+        address: Address,
+        trust: Option<Trust>,
+    },
+    Rtmp(Address),
+    /// A Video4Linux device.
+    Device(PathBuf),
+    File {
+        path: PathBuf,
+        start_time: Option<jiff::Timestamp>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rtsp {
-    pub address: RtspAddress,
+    pub address: Address,
     pub transport: Transport,
     /// In place of the system's authorities.
     pub trust: Option<Trust>,

@@ -13,9 +13,11 @@ pub struct Descriptor(Arc<[f32]>);
 
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     let length = a.len().min(b.len());
-    let ((a, a_rest), (b, b_rest)) = (a[..length].as_chunks::<8>(), b[..length].as_chunks::<8>());
+    let (a, a_rest) = a[..length].as_chunks::<8>();
+    let (b, b_rest) = b[..length].as_chunks::<8>();
     // Two sums, so that an addition need not wait for the one before.
-    let (mut even, mut odd) = (f32x8::splat(0.0), f32x8::splat(0.0));
+    let mut even = f32x8::splat(0.0);
+    let mut odd = f32x8::splat(0.0);
     for at in 0..a.len() {
         (even, odd) = (odd, even + f32x8::from(a[at]) * f32x8::from(b[at]));
     }
@@ -34,7 +36,9 @@ pub fn levelled(mut values: Vec<f32>) -> Vec<f32> {
     let (whole, rest) = values.as_chunks::<8>();
     let sums = whole.iter().fold(f32x8::splat(0.0), |sums, &values| sums + f32x8::from(values));
     let level = (sums.reduce_add() + rest.iter().sum::<f32>()) / values.len().max(1) as f32;
-    values.iter_mut().for_each(|value| *value -= level);
+    for value in values.iter_mut() {
+        *value -= level;
+    }
     values
 }
 

@@ -75,7 +75,8 @@ impl Rect {
 
     /// Where this box is once `from` has been moved and stretched onto `to`.
     pub fn mapped(self, from: Self, to: Self) -> Self {
-        let (across, down) = (to.w / from.w, to.h / from.h);
+        let across = to.w / from.w;
+        let down = to.h / from.h;
         Self::new(to.x + (self.x - from.x) * across, to.y + (self.y - from.y) * down, self.w * across, self.h * down)
     }
 

@@ -18,7 +18,7 @@ const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 /// What cuBLASLt asks for on Hopper.
 const WORKSPACE_BYTES: usize = 32 << 20;
 const BLOCK: u32 = 256;
-const LEAST_FREE_BYTES: usize = 3 << 30;
+const MIN_FREE_BYTES: usize = 3 << 30;
 
 pub struct Cuda {
     stream: Arc<CudaStream>,
@@ -39,7 +39,7 @@ pub fn inspect(device: &CudaDevice) -> Result<String> {
     let (major, minor) = context.compute_capability()?;
     let (free, _) = context.mem_get_info()?;
     ensure!(major >= 8, "{name} has compute capability {major}.{minor}, and reidd needs 8.0 (Ampere) or later");
-    let [free, needed] = [free, LEAST_FREE_BYTES].map(|bytes| bytes >> 20);
+    let [free, needed] = [free, MIN_FREE_BYTES].map(|bytes| bytes >> 20);
     ensure!(free >= needed, "{name} has {free} MiB of memory free, and reidd needs {needed}");
     Ok(name)
 }

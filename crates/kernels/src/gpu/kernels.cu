@@ -34,8 +34,8 @@ struct Arguments {
 };
 enum { MAXIMUM = 1, DOUBLED = 2, ADDED = 4 };
 struct Channel { unsigned offset, row, step; int height, width; float x, y, w, h; };
-struct Job { Channel channels[3]; int left, top, right, bottom; float colours[3][4]; };
-static_assert(sizeof(Arguments) == 104 && sizeof(Job) == 172, "see arguments.rs");
+struct SampleJob { Channel channels[3]; int left, top, right, bottom; float colours[3][4]; };
+static_assert(sizeof(Arguments) == 104 && sizeof(SampleJob) == 172, "see arguments.rs");
 
 struct alignas(8) Quad { Half values[4]; };
 struct Position { int image, y, x, part; };
@@ -67,7 +67,7 @@ PART float resampled(const unsigned char *bytes, const Channel &plane, float dow
 // Crops, resizes and converts to RGB, from 0 to 255. A thread for each pixel.
 PART void sample_part(const Arguments &a, unsigned thread) {
     Position at = locate(thread, a.to, 1);
-    const Job &job = ((const Job *)a.extra)[at.image];
+    const SampleJob &job = ((const SampleJob *)a.extra)[at.image];
     float rgb[3] = {a.pixel_zero, a.pixel_zero, a.pixel_zero};
     if (at.y >= job.top && at.y < job.bottom && at.x >= job.left && at.x < job.right) {
         int rows = job.bottom - job.top, columns = job.right - job.left;

@@ -145,7 +145,7 @@ impl Stream {
         let [rows @ .., gains, biases] = parameters else { anyhow::bail!("a convolution needs gains and biases") };
         let width = stride(gains.len());
         let depth = (window.taps() * stride(channels)).next_multiple_of(ALIGNMENT);
-        ensure!(rows.len() == window.taps() * channels && width % ALIGNMENT == 0, "the parameters do not fit");
+        ensure!(rows.len() == window.taps() * channels && width.is_multiple_of(ALIGNMENT), "the parameters do not fit");
         let mut weights = vec![0; depth * width];
         let mut bias = vec![0; width];
         let bits = |value| f16::from_f32(value).to_bits();

@@ -113,7 +113,8 @@ fn average_precision(mut matches: Vec<(f32, bool)>, people: usize) -> f32 {
         *best = best.max((index + 1) as f32 / rank as f32);
         Some(*best)
     });
-    envelope.sum::<f32>() / people as f32
+    // `sum` would make nothing -0.
+    envelope.fold(0.0, |total, precision| total + precision) / people as f32
 }
 
 #[cfg(test)]

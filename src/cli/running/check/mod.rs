@@ -31,7 +31,7 @@ pub struct Arguments {
 }
 
 fn describe(camera: &Camera) -> Result<String, Failure> {
-    let mut session = Session::open(&camera.source, false, Timeouts::default())?;
+    let mut session = Session::open(camera, false, Timeouts::default())?;
     let never = StopToken::never();
     let first = session.next_frame(&never)?;
     let since = Instant::now();

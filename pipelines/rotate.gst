@@ -1,0 +1,2 @@
+# For a camera with `rotate`. reidd sets the direction.
+  ! videoflip name=rotate

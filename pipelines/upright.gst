@@ -1,0 +1,2 @@
+# For files: follows the rotation tag that phones write.
+  ! videoflip video-direction=auto
