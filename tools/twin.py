@@ -36,7 +36,7 @@ def run_graph(
                 weights = fusion_weights(node).to(values[node["streams"][0]].dtype)
                 terms = [values[stream] * weights[row, :, None, None] for row, stream in enumerate(node["streams"])]
                 if node["base"] is not None:
-                    terms.append(values[node["base"]])
+                    terms.insert(0, values[node["base"]])
                 out = sum(terms[1:], terms[0])
             case "concat":
                 out = torch.cat([values[part] for part in node["parts"]], 1)

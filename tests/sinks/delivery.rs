@@ -1,9 +1,9 @@
 //! Cursors, order, retries and filters, which all kinds share.
 
+use crate::new_log;
 use crate::peers::log::{cameras, config, linked, one_of_each};
 use crate::peers::receiver::{Answer, Receiver, status};
 use crate::peers::{eventually, free_port};
-use crate::new_log;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_site::{Log, SinkNote};
