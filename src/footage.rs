@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use reidd_camera::pipeline::{Options, Pipelines, TrackCrop};
 use reidd_core::domain::{CameraId, Counters, Descriptor, Identities, PersonId, Timestamp, TrackKey};
 use reidd_core::link::{Linker, Rules};
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_train::adapt::Sample;
 use reidd_train::adapt::tuning::Crop;
 use reidd_vision::nn::mudeep::CROP;
@@ -52,11 +52,11 @@ pub fn gather(config: &Config, detector: Detector, embedder: Embedder) -> Result
     let mut linker = Linker::new(Rules::new(config.cameras.len(), config.walks.clone()), Counters::default());
     let mut track_ids = HashMap::new();
     let mut identities = Identities::default();
-    for Report { camera, time, news } in reports {
-        if let Some(failure) = news.broken_file() {
+    for Report { camera, time, message } in reports {
+        if let Some(failure) = message.broken_file() {
             bail!("camera {:?}: {failure}", config.cameras[camera.0].name);
         }
-        if let News::Tracks { step, .. } = news {
+        if let CameraMessage::Tracks { step, .. } = message {
             track_ids.extend(linker.observe(time, step.sightings));
             for event in linker.take_events() {
                 identities.apply(&event.happening);

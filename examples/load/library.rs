@@ -5,7 +5,7 @@ use anyhow::Result;
 use reidd_core::domain::{
     Appearance, CameraId, Descriptor, Detection, Place, Presence, Rect, Sighting, Thumbnail, Timestamp, TrackKey,
 };
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::{Step, Tracker};
 use reidd_net::relay::simulation::{Crowd, look};
 use reidd_site::store::Store;
@@ -54,7 +54,7 @@ fn open(state: &Path, cameras: usize, privacy: Privacy) -> Result<Site> {
 /// With a thumbnail for each sighting.
 fn report(camera: usize, time: Timestamp, frame: u64, step: Step) -> Report {
     let thumbnails = step.sightings.iter().map(|seen| (seen.key, Thumbnail([7; 2000].into()))).collect();
-    Report { camera: CameraId(camera), time, news: News::Tracks { frame, size: FRAME, step, thumbnails } }
+    Report { camera: CameraId(camera), time, message: CameraMessage::Tracks { frame, size: FRAME, step, thumbnails } }
 }
 
 /// Somebody crosses the view in two seconds, and the tracker goes on until it has ended their track.
@@ -109,7 +109,7 @@ pub fn fill(state: &Path, people: usize) -> Result<()> {
     let mut crowd = Crowd::new(0, 1000, TRACK_SECONDS);
     let now = Clock::start().now();
     crowd.report(now.plus(-HOUR));
-    let is_end = |report: &Report| matches!(&report.news, News::Tracks { step, .. } if step.sightings[0].presence == Presence::Ended);
+    let is_end = |report: &Report| matches!(&report.message, CameraMessage::Tracks { step, .. } if step.sightings[0].presence == Presence::Ended);
     while site.counts()?.gallery_people < people {
         site.record(std::iter::from_fn(|| crowd.report(now)).filter(is_end).take(1000), Vec::new())?;
     }

@@ -66,7 +66,7 @@ impl Cameras {
         reports.extend(self.reports.try_iter().take(limit - 1));
         for report in &reports {
             if self.recorded
-                && let Some(failure) = report.news.broken_file()
+                && let Some(failure) = report.message.broken_file()
             {
                 self.failures.push(format!("camera {:?}: {failure}", self.name(report.camera)));
             }

@@ -84,8 +84,8 @@ impl Role for Edge {
         }
         // One at a time, since the spool may fill with any of them.
         let Some(reports) = self.cameras.receive(1, timeout) else { return Ok(false) };
-        for Report { camera, time, news } in reports {
-            self.sender.report(self.cameras.name(camera), time, news)?;
+        for Report { camera, time, message } in reports {
+            self.sender.report(self.cameras.name(camera), time, message)?;
         }
         Ok(true)
     }

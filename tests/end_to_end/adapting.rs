@@ -5,7 +5,7 @@ use crate::support::footage::H264;
 use reidd_core::domain::{
     Appearance, CameraId, Descriptor, Place, Presence, Sighting, Thumbnail, Timestamp, TrackKey, UNIT,
 };
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::Step;
 use reidd_site::store::Store;
 use reidd_site::{PhotoEmbedder, Settings, Setup, Site, Timing};
@@ -50,7 +50,7 @@ fn track_in_changing_light(number: u64) -> Report {
         appearance: Some(appearance),
     };
     let step = Step { sightings: vec![sighting], ..Step::default() };
-    Report { camera, time, news: News::Tracks { frame: 1, size: [360, 640], step, thumbnails: Vec::new() } }
+    Report { camera, time, message: CameraMessage::Tracks { frame: 1, size: [360, 640], step, thumbnails: Vec::new() } }
 }
 
 #[test]

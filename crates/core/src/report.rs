@@ -8,11 +8,11 @@ use std::fmt;
 pub struct Report {
     pub camera: CameraId,
     pub time: Timestamp,
-    pub news: News,
+    pub message: CameraMessage,
 }
 
 #[derive(Debug)]
-pub enum News {
+pub enum CameraMessage {
     Up,
     /// Every track of the camera has ended before this.
     Down(Failure),
@@ -28,8 +28,8 @@ pub enum News {
     },
 }
 
-impl News {
-    /// Why a file could not be played to its end, if that is the news.
+impl CameraMessage {
+    /// Why a file could not be played to its end, if that is the message.
     pub fn broken_file(&self) -> Option<&Failure> {
         let Self::Down(failure) = self else { return None };
         Some(failure).filter(|failure| !matches!(failure.reason, DownReason::Ended | DownReason::Stopped))

@@ -10,7 +10,7 @@ const RECENT_FRAMES: f32 = 60.0;
 const OVERLOAD: [f32; 2] = [0.3, 0.1];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Intake {
+pub struct IngestStats {
     pub decoded: u64,
     /// Frames that were due for analysis but gave way to a newer one.
     pub dropped: u64,
@@ -25,7 +25,7 @@ pub struct Intake {
     dropped_share: f32,
 }
 
-impl Intake {
+impl IngestStats {
     pub fn count_offer(&mut self, dropped: bool) {
         self.dropped += u64::from(dropped);
         self.dropped_share += (f32::from(u8::from(dropped)) - self.dropped_share) / RECENT_FRAMES;
@@ -54,7 +54,7 @@ impl Latency {
 
 /// The counts start again when a reload restarts the camera.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Analysis {
+pub struct AnalysisStats {
     /// Frames that were looked at, if only for motion.
     pub analysed: u64,
     /// Frames that the detector ran on.
@@ -71,9 +71,9 @@ pub struct Analysis {
 pub trait CameraStatus: Send + Sync {
     fn cameras(&self) -> Vec<CameraId>;
 
-    fn intake(&self, camera: CameraId) -> Option<Intake>;
+    fn ingest_stats(&self, camera: CameraId) -> Option<IngestStats>;
 
-    fn analysis(&self, camera: CameraId) -> Option<Analysis>;
+    fn analysis(&self, camera: CameraId) -> Option<AnalysisStats>;
 
     /// The latest analysed frame as a JPEG, unless the camera is down. It takes some milliseconds.
     fn snapshot(&self, camera: CameraId, max_width: usize) -> Option<Vec<u8>>;
@@ -88,10 +88,10 @@ mod tests {
 
     #[test]
     fn overload_follows_lasting_drops_and_not_a_hiccup() {
-        let mut intake = Intake::default();
+        let mut ingest_stats = IngestStats::default();
         let mut after = |frames, dropped| {
-            (0..frames).for_each(|_| intake.count_offer(dropped));
-            intake.overloaded
+            (0..frames).for_each(|_| ingest_stats.count_offer(dropped));
+            ingest_stats.overloaded
         };
         assert_eq!([after(10, true), after(30, true), after(50, false), after(100, false)], [false, true, true, false]);
     }

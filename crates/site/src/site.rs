@@ -8,7 +8,7 @@ use crate::{CameraInfo, Clock, Counts, EventLog, Outlook, PhotoEmbedder, Setting
 use anyhow::Result;
 use parking_lot::Mutex;
 use reidd_core::domain::CameraId;
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_core::status::CameraStatus;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -116,7 +116,7 @@ impl Site {
     pub fn drop_erased(&self, reports: &mut [Report]) -> Result<()> {
         let spans = erased_spans(self.log())?;
         for report in reports {
-            if let News::Tracks { step, .. } = &mut report.news {
+            if let CameraMessage::Tracks { step, .. } = &mut report.message {
                 step.sightings.retain(|seen| {
                     !spans.iter().any(|span| span.includes(seen.key.camera, seen.first.time, seen.last.time))
                 });

@@ -144,7 +144,7 @@ fn cost_of_video(path: PathBuf, detector: Detector, embedder: Embedder) -> Resul
     let mut span = None;
     for report in reports {
         span = Some((span.map_or(report.time, |(first, _)| first), report.time));
-        if let Some(failure) = report.news.broken_file() {
+        if let Some(failure) = report.message.broken_file() {
             return Err(failure.clone().into());
         }
     }

@@ -8,7 +8,7 @@ use crossbeam_channel::Receiver;
 use reidd_camera::ingest::{Session, StopToken, Timeouts};
 use reidd_camera::pipeline::{Options, Pipelines, TrackCrop};
 use reidd_core::domain::{CameraId, DownReason};
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_core::status::CameraStatus;
 use reidd_site::Clock;
 use reidd_vision::nn::Runtime;
@@ -101,10 +101,10 @@ fn a_crash_in_one_cameras_analysis_takes_down_no_other_and_a_live_one_comes_back
         let last = if recorded { "error" } else { "ended" };
         while history[0].last() != Some(&"ended") || history[1].last() != Some(&last) {
             let report = reports.recv_timeout(WAIT).unwrap();
-            history[report.camera.0].extend(match report.news {
-                News::Up => Some("up"),
-                News::Down(failure) if failure.reason == DownReason::Ended => Some("ended"),
-                News::Down(_) => Some("error"),
+            history[report.camera.0].extend(match report.message {
+                CameraMessage::Up => Some("up"),
+                CameraMessage::Down(failure) if failure.reason == DownReason::Ended => Some("ended"),
+                CameraMessage::Down(_) => Some("error"),
                 _ => None,
             });
         }
@@ -128,13 +128,15 @@ fn times_follow_the_host_when_the_cameras_clock_jumps_by_hours() {
     let (_pipelines, reports) = start(&camera.config("0"), Options::live(clock.reader()));
     let mut last = clock.now();
     loop {
-        let Report { time, news, .. } = reports.recv_timeout(WAIT).unwrap();
+        let Report { time, message, .. } = reports.recv_timeout(WAIT).unwrap();
         assert!(
-            time >= last && (0.0..20.0).contains(&clock.now().seconds_since(time)) && !matches!(news, News::Down(_)),
-            "{news:?}"
+            time >= last
+                && (0.0..20.0).contains(&clock.now().seconds_since(time))
+                && !matches!(message, CameraMessage::Down(_)),
+            "{message:?}"
         );
         last = time;
-        if matches!(news, News::Tracks { frame: 50.., .. }) {
+        if matches!(message, CameraMessage::Tracks { frame: 50.., .. }) {
             break;
         }
     }
@@ -147,9 +149,9 @@ fn an_unplugged_camera_holds_up_neither_a_reload_nor_a_stop() {
     let config = healthy.config("7") + &unplugged.config("3");
     let (pipelines, reports) = start(&config, Options::live(Clock::start().reader()));
     let changes = || {
-        std::iter::from_fn(|| reports.recv_timeout(WAIT).ok()).filter_map(|report| match report.news {
-            News::Up => Some((report.camera.0, None)),
-            News::Down(failure) => Some((report.camera.0, Some(failure.reason))),
+        std::iter::from_fn(|| reports.recv_timeout(WAIT).ok()).filter_map(|report| match report.message {
+            CameraMessage::Up => Some((report.camera.0, None)),
+            CameraMessage::Down(failure) => Some((report.camera.0, Some(failure.reason))),
             _ => None,
         })
     };

@@ -5,7 +5,7 @@ use super::{H264, cameras};
 use parking_lot::Mutex;
 use reidd_camera::ingest::{Playback, Reader, StopToken, Timeouts};
 use reidd_core::domain::Timestamp;
-use reidd_core::status::Intake;
+use reidd_core::status::IngestStats;
 use std::net::TcpListener;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -21,13 +21,13 @@ fn usage() -> [usize; 3] {
 }
 
 /// Runs one camera until `enough`, with its frames thrown away.
-fn feed(config: &str, timeouts: Timeouts, intake: &Mutex<Intake>, enough: impl Fn() -> bool) {
+fn feed(config: &str, timeouts: Timeouts, ingest_stats: &Mutex<IngestStats>, enough: impl Fn() -> bool) {
     let camera = &cameras(config)[0];
     let (going, stop) = StopToken::new();
     let (queue, inputs) = crossbeam_channel::bounded(1);
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            Reader::new(camera, Playback::Recorded { start: Timestamp(0) }, queue, &stop, intake).run(timeouts)
+            Reader::new(camera, Playback::Recorded { start: Timestamp(0) }, queue, &stop, ingest_stats).run(timeouts)
         });
         while !enough() {
             let _ = inputs.recv_timeout(Duration::from_millis(10));
@@ -69,8 +69,8 @@ fn threads_descriptors_and_memory_stay_flat() {
         std::thread::scope(|scope| {
             for config in &configs {
                 scope.spawn(move || {
-                    let intake = Mutex::default();
-                    feed(config, hasty, &intake, || intake.lock().reconnects >= times / 4 / ROUNDS as u64);
+                    let ingest_stats = Mutex::default();
+                    feed(config, hasty, &ingest_stats, || ingest_stats.lock().reconnects >= times / 4 / ROUNDS as u64);
                 });
             }
         });
@@ -80,14 +80,14 @@ fn threads_descriptors_and_memory_stay_flat() {
     };
 
     let healthy = ScriptedCamera::start(script());
-    let intake = Mutex::default();
+    let ingest_stats = Mutex::default();
     let began = Instant::now();
     let rounds = std::thread::scope(|scope| {
         let failing = scope.spawn(|| [count; ROUNDS].map(&reconnect));
-        feed(&healthy.config("cam"), Timeouts::default(), &intake, || failing.is_finished());
+        feed(&healthy.config("cam"), Timeouts::default(), &ingest_stats, || failing.is_finished());
         failing.join().unwrap()
     });
-    let Intake { decoded, reconnects, .. } = intake.lock().clone();
+    let IngestStats { decoded, reconnects, .. } = ingest_stats.lock().clone();
     let sent = began.elapsed().as_secs_f64() * script().rate;
     println!("threads, descriptors, KiB, after each fifth of {count} reconnects: {rounds:?}");
     println!("the healthy camera: {decoded} frames in the time of {sent:.0}, {reconnects} reconnects");

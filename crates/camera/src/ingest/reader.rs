@@ -8,7 +8,7 @@ use log::{info, warn};
 use parking_lot::Mutex;
 use reidd_core::domain::{DownReason, Timestamp};
 use reidd_core::report::Failure;
-use reidd_core::status::Intake;
+use reidd_core::status::IngestStats;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
@@ -39,7 +39,7 @@ pub struct Reader<'a> {
     playback: Playback<'a>,
     queue: Sender<Input>,
     stop: &'a StopToken,
-    intake: &'a Mutex<Intake>,
+    ingest_stats: &'a Mutex<IngestStats>,
     timestamper: Timestamper,
     frames: u64,
     last_offered: Option<Timestamp>,
@@ -60,14 +60,14 @@ impl<'a> Reader<'a> {
         playback: Playback<'a>,
         queue: Sender<Input>,
         stop: &'a StopToken,
-        intake: &'a Mutex<Intake>,
+        ingest_stats: &'a Mutex<IngestStats>,
     ) -> Self {
         Self {
             camera,
             playback,
             queue,
             stop,
-            intake,
+            ingest_stats,
             timestamper: Timestamper::default(),
             frames: 0,
             last_offered: None,
@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
                 Err(failure) => failure.clone(),
             };
             self.log_drops();
-            self.intake.lock().go_down();
+            self.ingest_stats.lock().go_down();
             let reason = failure.reason;
             if reason == DownReason::Stopped {
                 return;
@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
             if self.stop.wait(back_off) {
                 return;
             }
-            self.intake.lock().reconnects += 1;
+            self.ingest_stats.lock().reconnects += 1;
         }
     }
 
@@ -145,7 +145,7 @@ impl<'a> Reader<'a> {
             if self.frames == frames_before {
                 let [height, width] = frame.picture().size();
                 info!("camera {:?}: {}, {width} x {height}", self.camera.name, session.codec());
-                self.intake.lock().codec = Some(session.codec());
+                self.ingest_stats.lock().codec = Some(session.codec());
             }
             let frame = self.count_and_time(frame);
             span = Some((span.map_or(frame.time, |(first, _)| first), frame.time));
@@ -166,9 +166,9 @@ impl<'a> Reader<'a> {
             Playback::Recorded { start } => self.timestamper.recorded(frame.pts(), frame.stated_rate(), start),
             Playback::Live { now, .. } => self.timestamper.live(frame.pts(), now()),
         };
-        let mut intake = self.intake.lock();
-        intake.decoded += 1;
-        intake.size = Some(frame.picture().size());
+        let mut ingest_stats = self.ingest_stats.lock();
+        ingest_stats.decoded += 1;
+        ingest_stats.size = Some(frame.picture().size());
         TimedFrame { frame, time, number: self.frames, arrived: Instant::now() }
     }
 
@@ -196,7 +196,7 @@ impl<'a> Reader<'a> {
 
     fn count_offer(&mut self, time: Timestamp, dropped: bool) {
         self.last_counted = Some(time);
-        self.intake.lock().count_offer(dropped);
+        self.ingest_stats.lock().count_offer(dropped);
     }
 
     fn send(&self, input: Input) -> bool {
@@ -207,7 +207,7 @@ impl<'a> Reader<'a> {
     }
 
     fn log_drops(&mut self) {
-        let total = self.intake.lock().dropped;
+        let total = self.ingest_stats.lock().dropped;
         let new = total - self.drops_logged;
         if new > 0 {
             warn!("camera {:?}: analysis is behind; dropped {new} frames, {total} in all", self.camera.name);

@@ -174,7 +174,7 @@ impl Pipelines {
                     Some((now, waiting)) => Playback::Live { now: &**now, waiting: waiting.clone() },
                     None => Playback::Recorded { start },
                 };
-                Reader::new(&state.camera, playback, queue, &stop, &state.intake).run(Timeouts::default());
+                Reader::new(&state.camera, playback, queue, &stop, &state.ingest_stats).run(Timeouts::default());
                 drop(readers_guard);
             }
         })?;

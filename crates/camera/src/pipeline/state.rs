@@ -4,8 +4,8 @@ use crate::ingest::Frame;
 use crate::settings::Camera;
 use parking_lot::Mutex;
 use reidd_core::domain::{CameraId, UNIT};
-use reidd_core::status::Intake;
-use reidd_core::status::{Analysis, CameraStatus};
+use reidd_core::status::IngestStats;
+use reidd_core::status::{AnalysisStats, CameraStatus};
 use reidd_vision::Canvas;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,8 +17,8 @@ const SNAPSHOT_QUALITY: u8 = 75;
 
 pub struct CameraState {
     pub(super) camera: Camera,
-    pub(super) intake: Mutex<Intake>,
-    pub(super) analysis: Mutex<Analysis>,
+    pub(super) ingest_stats: Mutex<IngestStats>,
+    pub(super) analysis: Mutex<AnalysisStats>,
     /// The decoder's own buffer, so keeping it copies nothing. `None` while the camera is down.
     pub(super) latest_frame: Mutex<Option<Arc<Frame>>>,
     /// Since when a frame has been waiting for a core, or on one.
@@ -31,7 +31,7 @@ impl CameraState {
     pub(super) fn new(camera: Camera) -> Self {
         Self {
             camera,
-            intake: Mutex::default(),
+            ingest_stats: Mutex::default(),
             analysis: Mutex::default(),
             latest_frame: Mutex::default(),
             busy_since: Mutex::default(),
@@ -39,11 +39,11 @@ impl CameraState {
         }
     }
 
-    pub fn intake(&self) -> Intake {
-        self.intake.lock().clone()
+    pub fn ingest_stats(&self) -> IngestStats {
+        self.ingest_stats.lock().clone()
     }
 
-    pub fn analysis(&self) -> Analysis {
+    pub fn analysis(&self) -> AnalysisStats {
         self.analysis.lock().clone()
     }
 
@@ -75,7 +75,7 @@ impl CameraStates {
     }
 
     pub fn is_overloaded(&self) -> bool {
-        self.0.lock().values().any(|state| state.intake.lock().overloaded)
+        self.0.lock().values().any(|state| state.ingest_stats.lock().overloaded)
     }
 }
 
@@ -84,11 +84,11 @@ impl CameraStatus for CameraStates {
         self.0.lock().keys().copied().collect()
     }
 
-    fn intake(&self, camera: CameraId) -> Option<Intake> {
-        Some(self.get(camera)?.intake())
+    fn ingest_stats(&self, camera: CameraId) -> Option<IngestStats> {
+        Some(self.get(camera)?.ingest_stats())
     }
 
-    fn analysis(&self, camera: CameraId) -> Option<Analysis> {
+    fn analysis(&self, camera: CameraId) -> Option<AnalysisStats> {
         Some(self.get(camera)?.analysis())
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Select, Sender, TryRecvError};
 use log::error;
 use reidd_core::domain::{Appearance, CameraId, DownReason, Rect, Timestamp, UNIT};
-use reidd_core::report::{Failure, News, Report};
+use reidd_core::report::{CameraMessage, Failure, Report};
 use reidd_core::track::{Step, Tracker};
 use reidd_vision::{Detector, Embedder, Picture};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -41,7 +41,7 @@ pub struct CameraWorker<'a> {
     frame: Option<(u64, [usize; 2])>,
     /// When analysis last failed, and for how long from then frames are left out.
     back_off: Option<(Instant, Duration)>,
-    unsent: Vec<News>,
+    unsent: Vec<CameraMessage>,
 }
 
 impl<'a> CameraWorker<'a> {
@@ -101,9 +101,9 @@ impl<'a> CameraWorker<'a> {
 
     fn send(&mut self, reports: &Sender<Report>) {
         *self.state.busy_since.lock() = None;
-        for news in self.unsent.drain(..) {
+        for message in self.unsent.drain(..) {
             // Whoever has hung up is about to stop the cameras.
-            let _ = reports.send(Report { camera: self.id, time: self.time, news });
+            let _ = reports.send(Report { camera: self.id, time: self.time, message });
         }
     }
 
@@ -111,7 +111,7 @@ impl<'a> CameraWorker<'a> {
         if let Some((frame, size)) = self.frame {
             let thumbnails = self.thumbnails.due(&step.sightings);
             self.thumbnails.retain(|key| self.tracker.is_open(key));
-            self.unsent.push(News::Tracks { frame, size, step, thumbnails });
+            self.unsent.push(CameraMessage::Tracks { frame, size, step, thumbnails });
         }
     }
 
@@ -126,7 +126,7 @@ impl<'a> CameraWorker<'a> {
         self.thumbnails = Thumbnails::default();
         *self.state.latest_frame.lock() = None;
         self.state.analysis.lock().boxes.clear();
-        self.unsent.push(News::Down(failure));
+        self.unsent.push(CameraMessage::Down(failure));
     }
 
     fn process(&mut self, TimedFrame { frame, time, number, arrived }: TimedFrame) {
@@ -140,7 +140,7 @@ impl<'a> CameraWorker<'a> {
             Err(error) => return self.fail(&error),
         };
         if self.frame.is_none() {
-            self.unsent.push(News::Up);
+            self.unsent.push(CameraMessage::Up);
         }
         self.frame = Some((number, frame.picture().size()));
         self.queue_step(step);

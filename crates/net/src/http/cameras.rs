@@ -67,17 +67,17 @@ fn health(Call { session, .. }: Call) -> Result<Json<Health>> {
 fn cameras(Call { session, .. }: Call) -> Result<Json<Vec<Camera>>> {
     let site = session.view()?;
     let describe = |camera: CameraInfo| {
-        let intake = site.camera_status().and_then(|status| status.intake(camera.id)).unwrap_or_default();
+        let ingest_stats = site.camera_status().and_then(|status| status.ingest_stats(camera.id)).unwrap_or_default();
         Camera {
             name: camera.name,
             label: camera.label,
             up: camera.up,
             reason: camera.down.as_ref().map(|failure| failure.reason),
             detail: camera.down.map(|failure| failure.detail),
-            codec: intake.codec,
-            width: intake.size.map(|[_, width]| width),
-            height: intake.size.map(|[height, _]| height),
-            overloaded: intake.overloaded,
+            codec: ingest_stats.codec,
+            width: ingest_stats.size.map(|[_, width]| width),
+            height: ingest_stats.size.map(|[height, _]| height),
+            overloaded: ingest_stats.overloaded,
         }
     };
     Ok(Json(site.cameras().into_iter().map(describe).collect()))

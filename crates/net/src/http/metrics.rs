@@ -7,8 +7,8 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
-use reidd_core::status::Intake;
-use reidd_core::status::{Analysis, LATENCY_BOUNDS};
+use reidd_core::status::IngestStats;
+use reidd_core::status::{AnalysisStats, LATENCY_BOUNDS};
 use reidd_site::Counts;
 use reidd_site::wire::{EdgeHealth, Health, SinkHealth};
 use std::fmt;
@@ -35,10 +35,10 @@ const OF_THE_SITE: &[Metric<Scrape>] = &[
 #[rustfmt::skip]
 const OF_A_CAMERA: &[Metric<Camera>] = &[
     ("camera_up", Gauge, "1 while frames come", |camera| camera.up.into()),
-    ("camera_overloaded", Gauge, "1 while it is analysed less often than it needs", |camera| camera.intake.overloaded.into()),
-    ("camera_reconnects", Counter, "Attempts to connect, after the first", |camera| camera.intake.reconnects as f64),
-    ("frames_decoded", Counter, "Frames decoded", |camera| camera.intake.decoded as f64),
-    ("frames_dropped", Counter, "Frames that were due for analysis but gave way", |camera| camera.intake.dropped as f64),
+    ("camera_overloaded", Gauge, "1 while it is analysed less often than it needs", |camera| camera.ingest_stats.overloaded.into()),
+    ("camera_reconnects", Counter, "Attempts to connect, after the first", |camera| camera.ingest_stats.reconnects as f64),
+    ("frames_decoded", Counter, "Frames decoded", |camera| camera.ingest_stats.decoded as f64),
+    ("frames_dropped", Counter, "Frames that were due for analysis but gave way", |camera| camera.ingest_stats.dropped as f64),
     ("frames_analysed", Counter, "Frames looked at, if only for motion", |camera| camera.analysis.analysed as f64),
     ("frames_searched", Counter, "Frames that the detector ran on", |camera| camera.analysis.searched as f64),
     ("detect_seconds", Counter, "Time in the detector", |camera| camera.analysis.detect_seconds),
@@ -70,8 +70,8 @@ const OF_AN_EDGE: &[Metric<EdgeHealth>] = &[
 struct Camera {
     name: String,
     up: bool,
-    intake: Intake,
-    analysis: Analysis,
+    ingest_stats: IngestStats,
+    analysis: AnalysisStats,
 }
 
 #[derive(Debug)]
@@ -108,7 +108,7 @@ impl Collector for Scrape {
         encode(&mut out, OF_AN_EDGE, &edges)?;
         let help = "From a frame leaving the decoder to the end of its analysis";
         let mut family = out.encode_descriptor("frame_latency_seconds", help, None, Histogram)?;
-        for (labels, Camera { analysis: Analysis { latency, .. }, .. }) in &cameras {
+        for (labels, Camera { analysis: AnalysisStats { latency, .. }, .. }) in &cameras {
             let buckets: Vec<_> = LATENCY_BOUNDS.into_iter().chain([f64::INFINITY]).zip(latency.counts).collect();
             let count = latency.counts.iter().sum();
             family.encode_family(labels)?.encode_histogram::<NoLabelSet>(
@@ -125,9 +125,9 @@ impl Collector for Scrape {
 fn metrics(Call { session, .. }: Call) -> Result<OpenMetrics> {
     let site = session.view()?;
     let cameras = site.cameras().into_iter().map(|camera| {
-        let intake = site.camera_status().and_then(|status| status.intake(camera.id)).unwrap_or_default();
+        let ingest_stats = site.camera_status().and_then(|status| status.ingest_stats(camera.id)).unwrap_or_default();
         let analysis = site.camera_status().and_then(|status| status.analysis(camera.id)).unwrap_or_default();
-        Camera { name: camera.name, up: camera.up, intake, analysis }
+        Camera { name: camera.name, up: camera.up, ingest_stats, analysis }
     });
     let mut registry = Registry::with_prefix("reidd");
     let mut text = String::new();

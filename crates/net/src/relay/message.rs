@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use reidd_core::domain::{CameraId, DownReason, Sighting, Thumbnail, Timestamp, TrackKey};
 use reidd_core::report::Failure;
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::{Step, Trace};
 use serde::{Deserialize, Serialize};
 
@@ -84,12 +84,12 @@ mod as_json {
 
 impl RecordBody {
     /// `None` if the linker has no use for it.
-    pub fn from_news(news: News, recorded: bool) -> Option<Self> {
-        match news {
-            News::Up => Some(Self::Up),
-            News::Down(Failure { reason, detail }) => Some(Self::Down(reason, detail)),
-            News::Tracks { step, .. } if !recorded && step.sightings.is_empty() => None,
-            News::Tracks { frame, size, step, thumbnails } => {
+    pub fn from_message(message: CameraMessage, recorded: bool) -> Option<Self> {
+        match message {
+            CameraMessage::Up => Some(Self::Up),
+            CameraMessage::Down(Failure { reason, detail }) => Some(Self::Down(reason, detail)),
+            CameraMessage::Tracks { step, .. } if !recorded && step.sightings.is_empty() => None,
+            CameraMessage::Tracks { frame, size, step, thumbnails } => {
                 let traces = if recorded { step.traces } else { Vec::new() };
                 Some(Self::Tracks { frame, size, sightings: step.sightings, traces, thumbnails })
             }
@@ -102,9 +102,9 @@ impl Record {
     pub fn into_report(self, camera: CameraId, session: u64, offset: i64) -> Report {
         let rekey = |key: &mut TrackKey| *key = TrackKey { camera, number: session << TRACK_BITS | key.number };
         let shifted = |time: Timestamp| Timestamp(time.0.saturating_add(offset));
-        let news = match self.body {
-            RecordBody::Up => News::Up,
-            RecordBody::Down(reason, detail) => News::Down(Failure::new(reason, detail)),
+        let message = match self.body {
+            RecordBody::Up => CameraMessage::Up,
+            RecordBody::Down(reason, detail) => CameraMessage::Down(Failure::new(reason, detail)),
             RecordBody::Tracks { frame, size, mut sightings, mut traces, mut thumbnails } => {
                 for sighting in &mut sightings {
                     rekey(&mut sighting.key);
@@ -121,10 +121,10 @@ impl Record {
                 for (key, _) in thumbnails.iter_mut() {
                     rekey(key);
                 }
-                News::Tracks { frame, size, step: Step { sightings, traces, ..Step::default() }, thumbnails }
+                CameraMessage::Tracks { frame, size, step: Step { sightings, traces, ..Step::default() }, thumbnails }
             }
         };
-        Report { camera, time: shifted(self.time), news }
+        Report { camera, time: shifted(self.time), message }
     }
 
     /// A number that is not finite would be stored as JSON that cannot be read back.

@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, unbounded};
 use log::info;
 use parking_lot::Mutex;
 use reidd_core::domain::{CameraId, DownReason, Timestamp};
-use reidd_core::report::{Failure, News, Report};
+use reidd_core::report::{CameraMessage, Failure, Report};
 use reidd_site::{Clock, Outlook, Settings, Site, Timing};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -264,12 +264,15 @@ impl Edges {
         let mut reports = Vec::new();
         for member in self.roster.roll_call(now, connected, self.caught_up) {
             for &camera in member.up.iter().filter_map(|name| self.cameras.get(name)) {
-                let news = if member.silent {
-                    News::Down(Failure::new(DownReason::Unreachable, format!("edge {:?} is silent", member.name)))
+                let message = if member.silent {
+                    CameraMessage::Down(Failure::new(
+                        DownReason::Unreachable,
+                        format!("edge {:?} is silent", member.name),
+                    ))
                 } else {
-                    News::Up
+                    CameraMessage::Up
                 };
-                reports.push(Report { camera, time: now, news });
+                reports.push(Report { camera, time: now, message });
             }
         }
         reports

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use log::info;
 use parking_lot::Mutex;
 use reidd_core::domain::Timestamp;
-use reidd_core::report::News;
+use reidd_core::report::CameraMessage;
 use reidd_site::Clock;
 use reidd_site::Privacy;
 use reidd_site::store::Folder;
@@ -87,9 +87,9 @@ impl Sender {
         outbox.retention = Duration::from_secs_f32(privacy.retention_seconds);
     }
 
-    pub fn report(&mut self, camera: &str, time: Timestamp, news: News) -> Result<()> {
+    pub fn report(&mut self, camera: &str, time: Timestamp, message: CameraMessage) -> Result<()> {
         let recorded = self.outbox.lock().header.recorded;
-        match RecordBody::from_news(news, recorded) {
+        match RecordBody::from_message(message, recorded) {
             Some(body) => self.send(camera.to_owned(), time, body),
             None => Ok(()),
         }

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{
     Appearance, CameraId, Descriptor, DownReason, Place, Presence, Rect, Sighting, Thumbnail, Timestamp, TrackKey,
 };
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::Step;
 use reidd_site::Clock;
 use reidd_site::store::Folder;
@@ -101,7 +101,11 @@ impl Crowd {
             vec![Sighting { key, presence, first, last, velocity: [0.9 / self.track_seconds, 0.0], appearance }];
         let step = Step { sightings, ..Step::default() };
         let thumbnails = jpeg.map(|jpeg| (key, jpeg)).into_iter().collect();
-        Some(Report { camera: key.camera, time, news: News::Tracks { frame: 1, size: [360, 640], step, thumbnails } })
+        Some(Report {
+            camera: key.camera,
+            time,
+            message: CameraMessage::Tracks { frame: 1, size: [360, 640], step, thumbnails },
+        })
     }
 }
 
@@ -136,8 +140,8 @@ impl SimulatedEdge {
     pub fn play(&mut self, crowd: &mut Crowd, seconds: f32) -> Result<()> {
         let end = self.clock.now().plus(seconds);
         while self.clock.now() < end {
-            while let Some(Report { camera, time, news }) = crowd.report(self.clock.now()) {
-                self.sender.report(&self.cameras[camera.0], time, news)?;
+            while let Some(Report { camera, time, message }) = crowd.report(self.clock.now()) {
+                self.sender.report(&self.cameras[camera.0], time, message)?;
             }
             std::thread::sleep(Duration::from_millis(20));
         }

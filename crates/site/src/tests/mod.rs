@@ -17,7 +17,7 @@ use reidd_core::domain::{
     Appearance, CameraId, Description, Descriptor, PersonId, Place, Presence, Rect, Sighting, Thumbnail, Timestamp,
     TrackId, TrackKey,
 };
-use reidd_core::report::{News, Report};
+use reidd_core::report::{CameraMessage, Report};
 use reidd_core::synthetic::look;
 use reidd_core::track::Step;
 use reidd_testing::Noise;
@@ -91,8 +91,9 @@ fn track(number: u64, camera: usize, time: Timestamp, clothes: u64, presence: Pr
     let traces = [vector_bytes(&appearance.descriptor)[..24].to_vec(), jpeg[..24].to_vec()];
     let sightings = vec![Sighting { key, presence, first, last, velocity: [0.0; 2], appearance: Some(appearance) }];
     let step = Step { sightings, ..Step::default() };
-    let news = News::Tracks { frame: 1, size: [360, 640], step, thumbnails: vec![(key, Thumbnail(jpeg.into()))] };
-    (Report { camera: key.camera, time: last.time, news }, Seen { track: TrackId(number + 1), traces })
+    let message =
+        CameraMessage::Tracks { frame: 1, size: [360, 640], step, thumbnails: vec![(key, Thumbnail(jpeg.into()))] };
+    (Report { camera: key.camera, time: last.time, message }, Seen { track: TrackId(number + 1), traces })
 }
 
 impl Site {

@@ -5,7 +5,7 @@ use crate::Timing;
 use crate::store::{Change, Portrait};
 use anyhow::Result;
 use reidd_core::domain::{CameraId, Happening, Presence, Sighting, Thumbnail, Timestamp, TrackId, TrackKey};
-use reidd_core::report::{Failure, News, Report};
+use reidd_core::report::{CameraMessage, Failure, Report};
 
 impl Writer {
     pub fn set_timing(&mut self, timing: Timing) {
@@ -25,12 +25,12 @@ impl Writer {
         linked
     }
 
-    fn link(&mut self, Report { camera, time, news }: Report) -> Result<()> {
+    fn link(&mut self, Report { camera, time, message }: Report) -> Result<()> {
         self.reported = Some(time);
-        match news {
-            News::Up => self.change_camera(time, camera, None),
-            News::Down(failure) => self.change_camera(time, camera, Some(failure)),
-            News::Tracks { frame, size, step, thumbnails } => {
+        match message {
+            CameraMessage::Up => self.change_camera(time, camera, None),
+            CameraMessage::Down(failure) => self.change_camera(time, camera, Some(failure)),
+            CameraMessage::Tracks { frame, size, step, thumbnails } => {
                 if let Some(mot) = &mut self.mot {
                     mot.trace(camera, frame, size, &step.traces)?;
                 }

@@ -7,7 +7,7 @@ use log::info;
 use reidd_camera::pipeline::{CameraState, Options, Pipelines};
 use reidd_camera::settings::Camera;
 use reidd_core::domain::{CameraId, DownReason};
-use reidd_core::report::News;
+use reidd_core::report::CameraMessage;
 use reidd_site::Clock;
 use reidd_site::file_stem;
 use reidd_vision::{Canvas, Detector, Embedder};
@@ -77,16 +77,16 @@ pub fn run(cameras: &[&Camera], detector: Detector, embedder: Embedder, length: 
             Err(RecvTimeoutError::Disconnected) => break,
         };
         let found = &mut findings[report.camera.0];
-        match report.news {
-            News::Tracks { size: [height, _], step, thumbnails, .. } => {
+        match report.message {
+            CameraMessage::Tracks { size: [height, _], step, thumbnails, .. } => {
                 found.tally.add(height, &step, &thumbnails);
                 if let Some(state) = pipelines.states().get(report.camera) {
                     found.consider(&state, height);
                 }
             }
-            News::Down(failure) if failure.reason == DownReason::Stopped => {}
-            News::Down(_) if cameras[report.camera.0].source.is_file() => found.file_ended = true,
-            News::Down(failure) => found.lost = Some(failure.detail),
+            CameraMessage::Down(failure) if failure.reason == DownReason::Stopped => {}
+            CameraMessage::Down(_) if cameras[report.camera.0].source.is_file() => found.file_ended = true,
+            CameraMessage::Down(failure) => found.lost = Some(failure.detail),
             _ => {}
         }
     }
