@@ -6,13 +6,14 @@ use crate::support::process::{Running, links_cameras};
 use reidd_net::relay::simulation::{Crowd, SimulatedEdge};
 use rustix::process::Signal;
 use serde_json::Value;
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 const START: &str = "start_time = 2027-01-04T08:00:00Z\n";
 
-/// Dropping it kills it.
+/// Dropping it kills it. `REIDD_NATS_SERVER` names another build than Debian's.
 fn broker(folder: &Folder, port: u16, options: &str) -> Running {
-    let mut command = Command::new("/usr/sbin/nats-server");
+    let mut command = Command::new(std::env::var_os("REIDD_NATS_SERVER").unwrap_or("/usr/sbin/nats-server".into()));
     command.args(format!("-a 127.0.0.1 -p {port} -js -sd broker {options}").split_whitespace());
     let running = Running::start(command.current_dir(folder.path(".")).stderr(Stdio::null()));
     eventually("the broker listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
@@ -143,4 +144,80 @@ fn killing_the_broker_the_linker_and_an_edge_loses_nothing_and_doubles_nothing()
     assert_eq!(count(&printed, "track.started") as u64, crowd.tracks);
     let now = jiff::Timestamp::now();
     assert!(printed.iter().all(|event| event["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() < now));
+}
+
+fn simulated_edge(folder: &Folder, state: &str, nats: &str, name: &str) -> SimulatedEdge {
+    let embedder = reidd_vision::Embedder::built_in_fingerprint().unwrap();
+    SimulatedEdge::start(&folder.path(state), nats, name, &embedder, 10, 0.0).unwrap()
+}
+
+#[test]
+fn what_a_broker_acknowledged_and_then_lost_is_sent_again_and_leaves_the_spool_once_stored() {
+    let folder = Folder::new();
+    let port = free_port();
+    let nats = format!("nats://127.0.0.1:{port}");
+    let server = broker(&folder, port, "");
+    let mut edge = simulated_edge(&folder, "edge", &nats, "north");
+    let mut crowd = Crowd::new(1, 10, 0.5);
+    edge.play(&mut crowd, 2.0).unwrap();
+    eventually("the broker has some", || folder.holds("broker", b"north-7"));
+    drop(server);
+    std::fs::remove_dir_all(folder.path("broker")).unwrap();
+    edge.play(&mut crowd, 0.5).unwrap();
+
+    let _server = broker(&folder, port, "");
+    let mut linker = folder.start(&format!("link --nats {nats} --state state"));
+    let mut started = 0;
+    linker.until(|event| {
+        started += u64::from(event["type"] == "track.started");
+        started == crowd.tracks
+    });
+    eventually("the spool is empty", || !folder.holds("edge/spool", b"north-7"));
+    edge.finish().unwrap();
+}
+
+#[test]
+fn an_edge_that_starts_from_a_copy_of_anothers_state_is_refused_by_name() {
+    let folder = Folder::new();
+    let port = free_port();
+    let nats = format!("nats://127.0.0.1:{port}");
+    let _server = broker(&folder, port, "");
+    let mut linker = folder.start(&format!("link --nats {nats} --state state"));
+    for state in ["first", "copy"] {
+        std::fs::create_dir(folder.path(state)).unwrap();
+        folder.write(&format!("{state}/edge"), "0123 7\n");
+    }
+    let _first = simulated_edge(&folder, "first", &nats, "north");
+    linker.until(|event| event["type"] == "camera.up");
+    folder.write("copy.toml", "[[camera]]\nname = \"gate\"\nurl = \"rtsp://127.0.0.1:1/\"\n");
+    let refusal = "is refused: its state folder is a copy of edge \"north\"'s";
+    folder.run(&format!("edge --cameras copy.toml --nats {nats} --state copy --name south")).assert_fails(2, refusal);
+    linker.until(|event| event["problems"].to_string().contains("is a copy of"));
+}
+
+#[test]
+fn a_stream_that_denies_removals_is_a_named_problem_and_linking_goes_on() {
+    let folder = Folder::new();
+    let port = free_port();
+    let nats = format!("nats://127.0.0.1:{port}");
+    let _server = broker(&folder, port, "");
+    let mut client = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let config = r#"{"name":"reidd","subjects":["reidd.reports"],"deny_delete":true,"deny_purge":true}"#;
+    write!(
+        client,
+        "CONNECT {{}}\r\nSUB answer 1\r\nPUB $JS.API.STREAM.CREATE.reidd answer {}\r\n{config}\r\n",
+        config.len()
+    )
+    .unwrap();
+    let mut lines = BufReader::new(client.try_clone().unwrap()).lines().map(Result::unwrap);
+    assert!(!lines.find(|line| line.contains("stream_create_response")).unwrap().contains("error"));
+    // More than the linker may hold unacknowledged.
+    client.write_all("PUB reidd.reports 1\r\n?\r\n".repeat(2500).as_bytes()).unwrap();
+    client.write_all(b"PING\r\n").unwrap();
+    lines.find(|line| line == "PONG").unwrap();
+
+    let mut linker = folder.start(&format!("link --nats {nats} --state state"));
+    linker.until(|event| event["problems"].to_string().contains("denies purges or deletes"));
+    let _edge = simulated_edge(&folder, "edge", &nats, "north");
+    linker.until(|event| event["type"] == "camera.up");
 }

@@ -2,11 +2,13 @@
 
 use crate::tls;
 use anyhow::{Context, Result, anyhow};
+use async_nats::connection::State;
 use async_nats::jetstream::stream::{self, DiscardPolicy, Stream};
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr, jetstream};
 use log::{info, warn};
 use percent_encoding::percent_decode_str;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 pub const RETRY: Duration = Duration::from_millis(500);
@@ -132,6 +134,11 @@ impl Broker {
     }
 }
 
+/// How many times the client has connected, or `None` while it is not connected.
+pub fn connects_while_up(client: &Client) -> Option<u64> {
+    (client.connection_state() == State::Connected).then(|| client.statistics().connects.load(Ordering::Relaxed))
+}
+
 /// Runs `work` on a thread of its own.
 pub fn spawn<T: Send + 'static>(
     name: &str,
@@ -148,7 +155,7 @@ pub struct Outage(bool);
 impl Outage {
     pub fn begin(&mut self, error: &anyhow::Error) {
         if !std::mem::replace(&mut self.0, true) {
-            warn!("the broker is away: {error:#}");
+            warn!("the broker is away, or cannot be used: {error:#}");
         }
     }
 

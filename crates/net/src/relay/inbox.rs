@@ -1,7 +1,7 @@
 //! Records that the linker has taken from the stream and not yet stored, in each edge's order.
 
-use super::consumer::Receipt;
 use super::message::Record;
+use super::receipts::Receipt;
 use std::collections::{BTreeMap, VecDeque};
 
 /// What is left of one message.

@@ -1,6 +1,7 @@
 //! What an edge sends: a header and then records, each in postcard.
 
 use anyhow::{Result, bail, ensure};
+use async_nats::HeaderMap;
 use reidd_core::domain::{CameraId, DownReason, Sighting, Thumbnail, Timestamp, TrackKey};
 use reidd_core::report::Failure;
 use reidd_core::report::{CameraMessage, Report};
@@ -11,6 +12,9 @@ use serde::{Deserialize, Serialize};
 pub const PROTOCOL: u8 = 1;
 /// A tracker's own numbers stay below this many bits. Above them goes the linker's number for the edge's run.
 const TRACK_BITS: u32 = 40;
+/// NATS headers. Each has two numbers, and a reader that finds none does without.
+const INSTANCE_HEADER: &str = "Reidd-Instance";
+const STORED_HEADER: &str = "Reidd-Stored";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -28,12 +32,55 @@ pub struct Header {
     pub overloaded: bool,
     /// Nothing follows from this run.
     pub leaving: bool,
+    /// It travels as a NATS header.
+    #[serde(skip)]
+    pub instance: Option<Instance>,
 }
 
 impl Header {
     /// The rest is filled in as it is sent.
     pub fn new(name: String, embedder: String, cameras: Vec<(String, Option<String>)>, recorded: bool) -> Self {
         Self { name, embedder, cameras, recorded, ..Self::default() }
+    }
+}
+
+/// One process of an edge. Two with one id and one run were started from copies of one state folder.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    pub run: u64,
+    /// Random.
+    pub nonce: u64,
+}
+
+fn header_of(name: &'static str, first: u64, second: u64) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.insert(name, format!("{first} {second}"));
+    headers
+}
+
+fn numbers_in(headers: Option<&HeaderMap>, name: &'static str) -> Option<(u64, u64)> {
+    let (first, second) = headers?.get(name)?.as_str().split_once(' ')?;
+    Some((first.parse().ok()?, second.parse().ok()?))
+}
+
+impl Instance {
+    pub fn to_headers(self) -> HeaderMap {
+        header_of(INSTANCE_HEADER, self.run, self.nonce)
+    }
+
+    pub fn from_headers(headers: Option<&HeaderMap>) -> Option<Self> {
+        numbers_in(headers, INSTANCE_HEADER).map(|(run, nonce)| Self { run, nonce })
+    }
+}
+
+/// In the linker's answer to a join, as the last record that it has stored.
+impl Position {
+    pub fn to_headers(self) -> HeaderMap {
+        header_of(STORED_HEADER, self.run, self.number)
+    }
+
+    pub fn from_headers(headers: Option<&HeaderMap>) -> Option<Self> {
+        numbers_in(headers, STORED_HEADER).map(|(run, number)| Self { run, number })
     }
 }
 

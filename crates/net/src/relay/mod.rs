@@ -6,6 +6,7 @@ mod consumer;
 mod inbox;
 mod message;
 mod publisher;
+mod receipts;
 mod receiver;
 mod refusals;
 mod roster;

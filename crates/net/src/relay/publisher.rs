@@ -1,9 +1,9 @@
 //! Sends an edge's spool to the broker, one acknowledged message at a time, so that they are stored in order.
 
-use super::broker::{Broker, Outage, RETRY};
-use super::message::{self, Header};
+use super::broker::{Broker, Outage, RETRY, connects_while_up};
+use super::message::{self, Header, Instance, Position};
 use super::spool::Spool;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_nats::{Client, jetstream};
 use parking_lot::Mutex;
 use reidd_site::Clock;
@@ -38,6 +38,7 @@ pub struct Outbox {
 
 pub struct Publisher {
     pub broker: Broker,
+    pub instance: Instance,
     pub outbox: Arc<Mutex<Outbox>>,
     pub clock: Clock,
 }
@@ -55,7 +56,12 @@ impl Publisher {
         let client = self.broker.connect().await?;
         tokio::select! {
             refusal = self.ask_to_join(&client) => refusal,
-            () = self.publish(jetstream::new(client.clone())) => self.join(&client).await,
+            () = self.publish(&client) => {
+                self.join(&client).await?;
+                // Nothing would be left to expire them.
+                self.outbox.lock().spool.drop_sent();
+                Ok(())
+            }
         }
     }
 
@@ -73,63 +79,92 @@ impl Publisher {
 
     /// A linker that does not answer has not refused.
     async fn join(&self, client: &Client) -> Result<()> {
-        let answer = client.request(self.broker.join_subject(), message::encode(&self.header(), &[])?.into()).await;
-        match answer.ok().filter(|answer| !answer.payload.is_empty()) {
-            Some(refusal) => Err(JoinRefused(String::from_utf8_lossy(&refusal.payload).into_owned()).into()),
-            None => Ok(()),
+        let request = message::encode(&self.header(), &[])?;
+        let asking =
+            client.request_with_headers(self.broker.join_subject(), self.instance.to_headers(), request.into());
+        let Ok(answer) = asking.await else { return Ok(()) };
+        if !answer.payload.is_empty() {
+            return Err(JoinRefused(String::from_utf8_lossy(&answer.payload).into_owned()).into());
         }
+        if let Some(stored) = Position::from_headers(answer.headers.as_ref()) {
+            self.outbox.lock().spool.confirm(stored);
+        }
+        Ok(())
     }
 
-    async fn publish(&self, jetstream: jetstream::Context) {
+    async fn publish(&self, client: &Client) {
+        let jetstream = jetstream::new(client.clone());
         let mut outage = Outage::default();
         let mut last_sent = None::<Instant>;
+        // The connection on which the stream was last seen to exist.
+        let mut ready_on = None;
+        let mut last_connection = connects_while_up(client);
         loop {
-            let (oldest, closed, retention) = {
+            // Nothing is handed to a client that is not connected: it would send that first when it is, out of order.
+            let connection = connects_while_up(client);
+            if connection.is_none() || connection != ready_on {
+                match self.open_stream(&jetstream, connection.is_some()).await {
+                    Ok(()) => ready_on = connection,
+                    Err(error) => {
+                        outage.begin(&error);
+                        tokio::time::sleep(RETRY).await;
+                    }
+                }
+                last_sent = None;
+                continue;
+            }
+            let (next, closed) = {
                 let mut outbox = self.outbox.lock();
-                (outbox.spool.oldest(), outbox.closed, outbox.retention)
+                if connection != last_connection {
+                    // The broker may have lost power, and with it what it had acknowledged but not yet synced.
+                    outbox.spool.rewind();
+                    last_connection = connection;
+                }
+                (outbox.spool.next_to_send(), outbox.closed)
             };
-            let leaving = closed && oldest.is_none();
-            if oldest.is_some() || leaving || last_sent.is_none_or(|last| last.elapsed() >= HEARTBEAT) {
+            let leaving = closed && next.is_none();
+            if next.is_some() || leaving || last_sent.is_none_or(|last| last.elapsed() >= HEARTBEAT) {
                 let header = Header { leaving, ..self.header() };
-                let records = oldest.as_ref().map_or(&[][..], |(_, records)| records);
-                if let Err(error) =
-                    self.send(&jetstream, last_sent.is_none().then_some(retention), &header, records).await
-                {
+                let records = next.as_ref().map_or(&[][..], |(_, records)| records);
+                if let Err(error) = self.send(&jetstream, &header, records).await {
                     outage.begin(&error);
-                    last_sent = None;
+                    ready_on = None;
                     tokio::time::sleep(RETRY).await;
                     continue;
                 }
                 outage.end();
+                if connects_while_up(client) == connection {
+                    self.outbox.lock().spool.drop_synced();
+                }
                 last_sent = Some(Instant::now());
             }
             if leaving {
                 return;
             }
-            let behind = oldest.is_some_and(|(path, _)| {
+            let is_behind = next.is_some_and(|(path, _)| {
                 let mut outbox = self.outbox.lock();
-                outbox.spool.delivered(&path);
+                outbox.spool.mark_sent(&path);
                 outbox.spool.is_behind()
             });
-            if !behind && !closed {
+            if !is_behind && !closed {
                 tokio::time::sleep(GATHERING).await;
             }
         }
     }
 
-    /// With a `retention`, first sees to it that the stream exists.
-    async fn send(
-        &self,
-        jetstream: &jetstream::Context,
-        retention: Option<Duration>,
-        header: &Header,
-        records: &[u8],
-    ) -> Result<()> {
-        if let Some(retention) = retention {
-            self.broker.stream(jetstream, retention).await?;
-        }
+    async fn open_stream(&self, jetstream: &jetstream::Context, is_connected: bool) -> Result<()> {
+        ensure!(is_connected, "the connection broke");
+        let retention = self.outbox.lock().retention;
+        self.broker.stream(jetstream, retention).await?;
+        Ok(())
+    }
+
+    async fn send(&self, jetstream: &jetstream::Context, header: &Header, records: &[u8]) -> Result<()> {
         let message = message::encode(header, records)?;
-        jetstream.publish(self.broker.reports_subject(), message.into()).await?.await?;
+        jetstream
+            .publish_with_headers(self.broker.reports_subject(), self.instance.to_headers(), message.into())
+            .await?
+            .await?;
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! `reidd link`: edges' records into the site, each exactly once.
 
 use super::broker::{self, Broker};
-use super::consumer::{Arrival, Connection, Consumer, Delivery, MAX_PENDING};
+use super::consumer::{Arrival, Connection, Consumer, Delivery, JoinAnswer, MAX_PENDING};
 use super::inbox::Inbox;
-use super::message::{self, Header, Record};
+use super::message::{self, Header, Instance, Record};
 use super::refusals::Refusals;
 use super::roster::{Member, Roster, SILENCE};
 use super::skew::Skew;
@@ -117,9 +117,7 @@ impl Edges {
         let edges = self.roster.health(now);
         let mut problems = self.refusals.current(now);
         problems.extend(self.roster.problems());
-        if !self.connection.lock().up {
-            problems.push("the broker is away".to_owned());
-        }
+        problems.extend(self.connection.lock().problem());
         let overloaded = edges.iter().any(|edge| edge.up && edge.overloaded);
         Ok(Outlook { overloaded, problems, edges, ..Outlook::default() })
     }
@@ -159,24 +157,45 @@ impl Edges {
     fn handle(&mut self, site: &Site, arrival: Arrival) -> Result<()> {
         match arrival {
             Arrival::Message(delivery) => self.receive(site, delivery)?,
-            Arrival::Join(bytes, answer) => {
-                // An empty request is another linker's, to see whether there is one already.
-                let refusal = if bytes.is_empty() { None } else { self.decode(&bytes).err() };
-                let _ = answer.send(refusal.unwrap_or_default());
+            Arrival::Join { bytes, instance, answer } => {
+                let _ = answer.send(self.answer_join(site, &bytes, instance));
             }
             Arrival::CaughtUp => self.caught_up = true,
         }
         Ok(())
     }
 
+    fn answer_join(&mut self, site: &Site, bytes: &[u8], instance: Option<Instance>) -> JoinAnswer {
+        // An empty request is another linker's, to see whether there is one already.
+        if bytes.is_empty() {
+            return JoinAnswer::Welcome(None);
+        }
+        match self.decode(bytes, instance, true) {
+            // Every record that the roster has counted has been committed since.
+            Ok((header, _)) if site.is_durable() => {
+                JoinAnswer::Welcome(self.roster.members.get(&header.id).map(|member| member.stored))
+            }
+            Ok(_) => JoinAnswer::Welcome(None),
+            Err(why) => JoinAnswer::Refused(why),
+        }
+    }
+
     /// The error says why the edge is refused.
-    fn decode(&mut self, bytes: &[u8]) -> Result<(Header, Vec<Record>), String> {
+    fn decode(
+        &mut self,
+        bytes: &[u8],
+        instance: Option<Instance>,
+        is_live: bool,
+    ) -> Result<(Header, Vec<Record>), String> {
         let now = self.clock.now();
         let why = match message::decode(bytes) {
-            Ok((header, records)) => match self.roster.refusal(&header, now) {
-                Some(why) => why,
-                None => return Ok((header, records)),
-            },
+            Ok((header, records)) => {
+                let header = Header { instance, ..header };
+                match self.roster.refusal(&header, is_live, now) {
+                    Some(why) => why,
+                    None => return Ok((header, records)),
+                }
+            }
             Err(error) => format!("an edge is refused: {error}"),
         };
         self.refusals.add(&why, now);
@@ -184,13 +203,13 @@ impl Edges {
     }
 
     fn receive(&mut self, site: &Site, delivery: Delivery) -> Result<()> {
-        let Delivery { bytes, stored, arrived, caught_up, receipt } = delivery;
+        let Delivery { bytes, instance, stored, arrived, caught_up, receipt } = delivery;
         self.caught_up = caught_up;
         // A message that waited in the stream says nothing of the clocks, unless it seems to come from the future.
         if caught_up || arrived.0 - stored.0 < self.broker_skew.offset {
             self.broker_skew.observe(stored, arrived);
         }
-        let Ok((header, records)) = self.decode(&bytes) else {
+        let Ok((header, records)) = self.decode(&bytes, instance, false) else {
             receipt.acknowledge();
             return Ok(());
         };

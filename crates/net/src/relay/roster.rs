@@ -1,6 +1,6 @@
 //! The edges that the linker knows: whose each camera is, and how far each edge's records have been stored.
 
-use super::message::{Header, Position, Record, RecordBody};
+use super::message::{Header, Instance, Position, Record, RecordBody};
 use super::skew::Skew;
 use anyhow::{Context, Result};
 use reidd_core::domain::Timestamp;
@@ -32,6 +32,9 @@ pub struct Member {
     /// Tells its present run's tracks from those of every other run.
     pub session: u64,
     pub heard: Timestamp,
+    /// The latest of its processes that was heard.
+    #[serde(default)]
+    pub instance: Option<Instance>,
     #[serde(skip)]
     pub skew: Skew,
     #[serde(skip)]
@@ -96,8 +99,8 @@ impl Roster {
         Ok(notes)
     }
 
-    /// Why the edge is refused, if it is.
-    pub fn refusal(&self, header: &Header, now: Timestamp) -> Option<String> {
+    /// Why the edge is refused, if it is. A header `is_live` unless it came through the stream, where it may have waited.
+    pub fn refusal(&self, header: &Header, is_live: bool, now: Timestamp) -> Option<String> {
         let refuse = |why: String| Some(format!("edge {:?} is refused: {why}", header.name));
         if header.embedder != self.embedder {
             let theirs = &header.embedder;
@@ -107,6 +110,16 @@ impl Roster {
             ));
         }
         let known = self.members.get(&header.id);
+        if let Some(member) = known
+            && let (Some(latest), Some(this)) = (member.instance, header.instance)
+            && this != latest
+            && (this.run == latest.run || is_live && this.run < latest.run)
+        {
+            return refuse(format!(
+                "its state folder is a copy of edge {:?}'s; delete the file edge and the folder spool in it",
+                member.name
+            ));
+        }
         if known.is_some_and(|member| {
             member.is_present(now) && (&member.cameras, member.recorded) == (&header.cameras, header.recorded)
         }) {
@@ -140,6 +153,10 @@ impl Roster {
         let is_new = !self.members.contains_key(&header.id);
         let member = self.members.entry(header.id.clone()).or_default();
         if is_new || member.left != header.leaving || member.recorded != header.recorded {
+            self.changed.insert(header.id.clone());
+        }
+        if header.instance.is_some_and(|this| member.instance.is_none_or(|latest| this.run > latest.run)) {
+            member.instance = header.instance;
             self.changed.insert(header.id.clone());
         }
         member.heard = now;

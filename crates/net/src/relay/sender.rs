@@ -1,7 +1,7 @@
 //! An edge's reports into its spool, and from there to the broker.
 
 use super::broker::{self, Broker};
-use super::message::{Header, Position, Record, RecordBody};
+use super::message::{Header, Instance, Position, Record, RecordBody};
 use super::publisher::{Outbox, Publisher};
 use super::spool::{self, Spool};
 use anyhow::{Result, anyhow};
@@ -74,7 +74,8 @@ impl Sender {
         header.id = id;
         let retention = Duration::from_secs_f32(Privacy::default().retention_seconds);
         let outbox = Arc::new(Mutex::new(Outbox { spool, header, retention, closed: false }));
-        let publisher = Publisher { broker, outbox: outbox.clone(), clock };
+        let publisher =
+            Publisher { broker, instance: Instance { run, nonce: rand::random() }, outbox: outbox.clone(), clock };
         let (_running, dropped) = oneshot::channel();
         let publisher = broker::spawn("publish", publisher.run(dropped))?;
         Ok(Self { outbox, publisher, position: Position { run, number: 0 }, _running })

@@ -1,6 +1,6 @@
-//! An edge's records until the broker has them: files that are appended to, and deleted whole.
+//! An edge's records until the linker has them: files that are appended to, and deleted whole.
 
-use super::message::{PROTOCOL, Record, RecordBody};
+use super::message::{PROTOCOL, Position, Record, RecordBody};
 use anyhow::{Context, Result};
 use log::warn;
 use reidd_core::domain::Timestamp;
@@ -10,26 +10,34 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 const FOLDER: &str = "spool";
 /// A file is one message, so this is well under the broker's default limit of 1 MB.
 const FILE_BYTES: u64 = 256 << 10;
 const FILE_AGE: Duration = Duration::from_secs(60);
+/// A broker syncs what it has acknowledged within two minutes, unless it was told otherwise.
+const BROKER_SYNC: Duration = Duration::from_secs(150);
 
 struct SpoolFile {
     path: PathBuf,
     bytes: u64,
     made: SystemTime,
+    /// Of its last record, once it has been read to be sent.
+    last: Position,
 }
 
 pub struct Spool {
     folder: PathBuf,
-    /// Oldest first.
+    /// Those that the broker has and the linker may not, oldest first, with when each was sent.
+    sent: VecDeque<(SpoolFile, Instant)>,
+    /// Those that follow, oldest first.
     files: VecDeque<SpoolFile>,
     /// The last file, while it may grow.
     open: Option<File>,
+    /// Of all files, and of those that were sent.
     bytes: u64,
+    sent_bytes: u64,
     max_bytes: u64,
     /// Whether the last loss has been logged.
     losing: bool,
@@ -60,10 +68,15 @@ impl Spool {
         let mut files = VecDeque::new();
         for path in file_paths(&folder)? {
             let metadata = path.metadata()?;
-            files.push_back(SpoolFile { path, bytes: metadata.len(), made: metadata.modified()? });
+            files.push_back(SpoolFile {
+                path,
+                bytes: metadata.len(),
+                made: metadata.modified()?,
+                last: Position::default(),
+            });
         }
         let bytes = files.iter().map(|spooled| spooled.bytes).sum();
-        Ok(Self { folder, files, open: None, bytes, max_bytes, losing: false })
+        Ok(Self { folder, sent: VecDeque::new(), files, open: None, bytes, sent_bytes: 0, max_bytes, losing: false })
     }
 
     /// The run of the newest file, or 0.
@@ -80,7 +93,8 @@ impl Spool {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes + 2 * FILE_BYTES > self.max_bytes
+        // Files that were sent give way when room is needed.
+        self.bytes - self.sent_bytes + 2 * FILE_BYTES > self.max_bytes
     }
 
     /// Past the bound, or on a full disk, the oldest records make room.
@@ -88,11 +102,11 @@ impl Spool {
         let bytes = postcard::to_stdvec(record)?;
         while let Err(error) = self.append(record, &bytes) {
             self.open = None;
-            if !self.lose_oldest(&error.to_string()) {
+            if !self.make_room(&error.to_string()) {
                 break;
             }
         }
-        while self.bytes > self.max_bytes && self.lose_oldest("it has reached its bound") {}
+        while self.bytes > self.max_bytes && self.make_room("it has reached its bound") {}
         Ok(())
     }
 
@@ -106,7 +120,7 @@ impl Spool {
             }
             let path = self.folder.join(format!("{:010}-{:015}", record.position.run, record.position.number));
             let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
-            self.files.push_back(SpoolFile { path, bytes: 0, made: SystemTime::now() });
+            self.files.push_back(SpoolFile { path, bytes: 0, made: SystemTime::now(), last: Position::default() });
             file.write_all(&[PROTOCOL])?;
             self.open = Some(file);
         }
@@ -118,46 +132,92 @@ impl Spool {
         Ok(())
     }
 
+    /// False if there is no file left to remove.
+    fn make_room(&mut self, why: &str) -> bool {
+        self.drop_oldest_sent() || self.lose_oldest(why)
+    }
+
     fn lose_oldest(&mut self, why: &str) -> bool {
         if !self.losing {
             self.losing = true;
             warn!("the spool is losing its oldest sightings: {why}");
         }
-        self.remove_oldest()
-    }
-
-    fn remove_oldest(&mut self) -> bool {
         let Some(spooled) = self.files.pop_front() else { return false };
         if self.files.is_empty() {
             self.open = None;
         }
-        self.bytes -= spooled.bytes;
-        // `reidd forget` may have taken it already.
-        let _ = fs::remove_file(spooled.path);
+        self.delete(spooled);
         true
     }
 
+    fn drop_oldest_sent(&mut self) -> bool {
+        let Some((spooled, _)) = self.sent.pop_front() else { return false };
+        self.sent_bytes -= spooled.bytes;
+        self.delete(spooled);
+        true
+    }
+
+    fn delete(&mut self, spooled: SpoolFile) {
+        self.bytes -= spooled.bytes;
+        // `reidd forget` may have taken it already.
+        let _ = fs::remove_file(spooled.path);
+    }
+
     pub fn expire(&mut self, retention: Duration) {
-        while self.files.front().is_some_and(|spooled| spooled.made.elapsed().is_ok_and(|age| age > retention)) {
+        let is_expired = |spooled: &SpoolFile| spooled.made.elapsed().is_ok_and(|age| age > retention);
+        while self.sent.front().is_some_and(|(spooled, _)| is_expired(spooled)) {
+            self.drop_oldest_sent();
+        }
+        while self.files.front().is_some_and(is_expired) {
             self.lose_oldest("they are past retention");
         }
     }
 
-    /// The oldest file, which then grows no more, and its encoded records.
-    pub fn oldest(&mut self) -> Option<(PathBuf, Vec<u8>)> {
-        let path = self.files.front()?.path.clone();
+    /// The oldest file that has not been sent, which then grows no more, and its encoded records.
+    pub fn next_to_send(&mut self) -> Option<(PathBuf, Vec<u8>)> {
         if self.files.len() == 1 {
             self.open = None;
         }
-        let records = whole_records(&fs::read(&path).unwrap_or_default()).1.to_vec();
-        Some((path, records))
+        let spooled = self.files.front_mut()?;
+        let bytes = fs::read(&spooled.path).unwrap_or_default();
+        let (records, encoded) = whole_records(&bytes);
+        spooled.last = records.last().map(|record| record.position).unwrap_or_default();
+        Some((spooled.path.clone(), encoded.to_vec()))
     }
 
-    pub fn delivered(&mut self, path: &Path) {
-        if self.files.front().is_some_and(|spooled| spooled.path == path) {
-            self.remove_oldest();
+    /// The broker has acknowledged the file.
+    pub fn mark_sent(&mut self, path: &Path) {
+        if let Some(spooled) = self.files.pop_front_if(|spooled| spooled.path == path) {
+            self.sent_bytes += spooled.bytes;
+            self.sent.push_back((spooled, Instant::now()));
         }
         self.losing &= !self.files.is_empty();
+    }
+
+    /// Call it when the broker has shown that it has run without a break since they were sent.
+    pub fn drop_synced(&mut self) {
+        while self.sent.front().is_some_and(|(_, sent)| sent.elapsed() > BROKER_SYNC) {
+            self.drop_oldest_sent();
+        }
+    }
+
+    /// The linker has stored everything up to `stored`.
+    pub fn confirm(&mut self, stored: Position) {
+        while self.sent.front().is_some_and(|(spooled, _)| spooled.last <= stored) {
+            self.drop_oldest_sent();
+        }
+    }
+
+    pub fn drop_sent(&mut self) {
+        while self.drop_oldest_sent() {}
+    }
+
+    /// Has the files that the linker has not confirmed sent again.
+    pub fn rewind(&mut self) {
+        while let Some((spooled, _)) = self.sent.pop_back() {
+            self.files.push_front(spooled);
+        }
+        self.sent_bytes = 0;
     }
 }
 
@@ -194,22 +254,22 @@ pub fn forget_spooled(
     camera: Option<&str>,
     dry_run: bool,
 ) -> Result<usize> {
+    let paths =
+        file_paths(&state.join(FOLDER)).with_context(|| format!("cannot read the spool in {}", state.display()))?;
     let mut forgotten = 0;
-    for path in
-        file_paths(&state.join(FOLDER)).with_context(|| format!("cannot read the spool in {}", state.display()))?
-    {
+    for path in paths {
         // The edge may have delivered it meanwhile.
         let (records, _) = whole_records(&fs::read(&path).unwrap_or_default());
-        let sightings = records.iter().flat_map(|record| {
-            let sightings = if let RecordBody::Tracks { sightings, .. } = &record.body { &sightings[..] } else { &[] };
-            sightings.iter().map(|seen| (&record.camera, seen))
-        });
-        if sightings.clone().any(|(name, seen)| {
-            seen.last.time >= *times.start()
-                && seen.first.time <= *times.end()
-                && camera.is_none_or(|camera| camera == name)
-        }) {
-            forgotten += sightings.count();
+        let mut count = 0;
+        let mut is_selected = false;
+        for record in &records {
+            let RecordBody::Tracks { sightings, .. } = &record.body else { continue };
+            count += sightings.len();
+            is_selected |= camera.is_none_or(|camera| camera == record.camera)
+                && sightings.iter().any(|seen| seen.last.time >= *times.start() && seen.first.time <= *times.end());
+        }
+        if is_selected {
+            forgotten += count;
             if !dry_run {
                 fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))?;
             }

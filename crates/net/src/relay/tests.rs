@@ -1,4 +1,4 @@
-use super::message::{self, Header, Position, Record, RecordBody};
+use super::message::{self, Header, Instance, Position, Record, RecordBody};
 use super::roster::{Roster, SILENCE};
 use super::sender::keep_embedders_apart;
 use super::skew::Skew;
@@ -26,16 +26,16 @@ fn record(number: u64) -> Record {
 
 fn deliver(spool: &mut Spool) -> Vec<u64> {
     let mut numbers = Vec::new();
-    while let Some((path, records)) = spool.oldest() {
+    while let Some((path, records)) = spool.next_to_send() {
         let (_, records) = message::decode(&message::encode(&header("a", "lobby"), &records).unwrap()).unwrap();
         numbers.extend(records.iter().map(|record| record.position.number));
-        spool.delivered(&path);
+        spool.mark_sent(&path);
     }
     numbers
 }
 
 #[test]
-fn a_spool_outlasts_a_crash_in_mid_record_and_is_empty_once_delivered() {
+fn a_spool_outlasts_a_crash_in_mid_record_and_keeps_what_it_sent_until_that_is_confirmed() {
     let state = tempfile::tempdir().unwrap();
     let files = || std::fs::read_dir(state.path().join("spool")).unwrap().map(|entry| entry.unwrap().path());
     let mut spool = Spool::open(state.path(), 1 << 30).unwrap();
@@ -44,7 +44,13 @@ fn a_spool_outlasts_a_crash_in_mid_record_and_is_empty_once_delivered() {
     }
     let last = std::fs::OpenOptions::new().write(true).open(files().max().unwrap()).unwrap();
     last.set_len(last.metadata().unwrap().len() - 5).unwrap();
-    assert_eq!(deliver(&mut Spool::open(state.path(), 1 << 30).unwrap()), (1..100).collect::<Vec<_>>());
+    let mut spool = Spool::open(state.path(), 1 << 30).unwrap();
+    assert_eq!(deliver(&mut spool), Vec::from_iter(1..100));
+    spool.confirm(Position { run: 1, number: 60 });
+    spool.rewind();
+    let again = deliver(&mut spool);
+    assert!((30..=61).contains(&again[0]) && again == Vec::from_iter(again[0]..100), "{again:?}");
+    spool.confirm(Position { run: 1, number: 99 });
     assert_eq!(files().count(), 0);
 }
 
@@ -73,7 +79,7 @@ fn spooled_sightings_lose_their_vectors_only_when_the_embedder_changes() {
         for embedder in embedders.iter() {
             keep_embedders_apart(&folder, embedder, *embedder == "built-in").unwrap();
         }
-        let (_, bytes) = Spool::open(state.path(), 1 << 30).unwrap().oldest().unwrap();
+        let (_, bytes) = Spool::open(state.path(), 1 << 30).unwrap().next_to_send().unwrap();
         let RecordBody::Tracks { sightings, .. } = postcard::from_bytes::<Record>(&bytes).unwrap().body else {
             panic!()
         };
@@ -89,14 +95,26 @@ fn other_weights_and_a_taken_name_are_refused_by_name_but_a_silent_edge_can_be_r
     let mut roster = Roster::new("ours".to_owned());
     let now = Timestamp(0);
     roster.admit(&header("north", "gate"), now);
-    let foreign = roster.refusal(&Header { embedder: "theirs".to_owned(), ..header("south", "dock") }, now).unwrap();
+    let foreign =
+        roster.refusal(&Header { embedder: "theirs".to_owned(), ..header("south", "dock") }, true, now).unwrap();
     assert!(foreign.contains("\"south\"") && foreign.contains("other weights"), "{foreign}");
     let namesake = header("south", "gate");
     let later = now.plus(SILENCE);
-    assert!(roster.refusal(&namesake, now).unwrap().contains("\"gate\" is taken by edge \"north\""));
-    assert_eq!(roster.refusal(&namesake, later), None);
+    assert!(roster.refusal(&namesake, true, now).unwrap().contains("\"gate\" is taken by edge \"north\""));
+    assert_eq!(roster.refusal(&namesake, true, later), None);
     roster.admit(&namesake, later);
-    assert!(roster.refusal(&header("north", "gate"), later).unwrap().contains("taken by edge \"south\""));
+    assert!(roster.refusal(&header("north", "gate"), true, later).unwrap().contains("taken by edge \"south\""));
+}
+
+#[test]
+fn a_copy_of_an_edge_is_refused_by_name_but_its_own_restart_and_its_old_messages_are_not() {
+    let mut roster = Roster::new("ours".to_owned());
+    let process = |run, nonce| Header { instance: Some(Instance { run, nonce }), ..header("north", "gate") };
+    roster.admit(&process(2, 1), Timestamp(0));
+    let is_refused = |header: Header, is_live| roster.refusal(&header, is_live, Timestamp(0)).is_some();
+    assert!(is_refused(process(2, 9), false) && is_refused(process(1, 9), true));
+    assert!(!is_refused(process(2, 1), true) && !is_refused(process(3, 9), true) && !is_refused(process(1, 9), false));
+    assert!(!is_refused(header("north", "gate"), true));
 }
 
 proptest! {
