@@ -63,7 +63,7 @@ export async function searchPage({ query, signal }) {
   /** @type {HTMLInputElement} */
   const chooser = h("input", {
     type: "file",
-    accept: "image/jpeg,image/png,image/bmp",
+    accept: "image/jpeg,image/png,image/webp,image/tiff,image/gif,image/bmp",
     onchange: () => take(chooser.files?.[0]),
   });
   const clear = button("Clear", "split", () => take(undefined), "quiet");

@@ -44,7 +44,7 @@ fn two_edges_give_the_tracks_of_one_process_and_leave_nothing_in_the_broker() {
         format!("edge --cameras {name}.toml {nats}")
     });
     for edge in edges.iter() {
-        drop(folder.run(edge).lines());
+        folder.run(edge).lines();
     }
     assert!(folder.holds("broker", b"JFIF"));
     let mut linker = folder.start(&format!("link {nats} --state state --mot-out split"));

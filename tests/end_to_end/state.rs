@@ -143,12 +143,14 @@ fn a_reload_changes_only_what_changed_and_systemd_hears_of_it() {
     };
     folder.write("cams.toml", ABSENT);
     let mut running = folder.start_command(folder.reidd(DAEMON).env("NOTIFY_SOCKET", folder.path("notify")));
-    ["READY=1", "WATCHDOG=1"].into_iter().for_each(hear);
+    hear("READY=1");
+    hear("WATCHDOG=1");
     running.until(|event| event["camera"] == "absent");
 
     folder.write("cams.toml", ABSENT.replace("url", "urk"));
     running.signal(Signal::HUP);
-    ["RELOADING=1", "READY=1"].into_iter().for_each(hear);
+    hear("RELOADING=1");
+    hear("READY=1");
     drop(systemd);
     running.until(|event| says(event, "configuration file is wrong"));
     assert!(folder.read("log").contains("did you mean url?"));

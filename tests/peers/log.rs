@@ -105,9 +105,9 @@ impl Log for MemoryLog {
         self.events.lock().unwrap().len() as u64
     }
 
-    fn after(&self, seq: u64, limit: usize, patience: Duration) -> anyhow::Result<Vec<Event>> {
+    fn after(&self, seq: u64, limit: usize, timeout: Duration) -> anyhow::Result<Vec<Event>> {
         let events = self.events.lock().unwrap();
-        let (events, _) = self.grown.wait_timeout_while(events, patience, |events| events.len() as u64 <= seq).unwrap();
+        let (events, _) = self.grown.wait_timeout_while(events, timeout, |events| events.len() as u64 <= seq).unwrap();
         Ok(events[seq as usize..].iter().take(limit).cloned().collect())
     }
 

@@ -145,7 +145,7 @@ fn what_is_erased_while_it_waits_is_never_sent() {
     });
     log.start(&receiver.sink("webhook", "")).finish(false).unwrap();
     for track in 1..=3 {
-        drop(log.add(linked("lobby", track, 0.9)));
+        log.add(linked("lobby", track, 0.9));
     }
     log.start(&receiver.sink("webhook", "")).finish(true).unwrap();
     let types: Vec<_> = receiver.accepted().iter().map(|request| request.json()["type"].clone()).collect();
@@ -163,7 +163,7 @@ fn a_receiver_that_hangs_delays_neither_others_nor_stopping() {
     let sinks = log.start(&(hung.sink("webhook", "name = 'hung'") + &quick.sink("webhook", "")));
     let since = Instant::now();
     for track in 1..=20 {
-        drop(log.add(linked("lobby", track, 0.9)));
+        log.add(linked("lobby", track, 0.9));
     }
     eventually("the other has them all", || quick.seqs().len() == 20);
     sinks.apply(&config(&hung.sink("webhook", "name = 'hung'\ntoken = 'new'")).unwrap(), &cameras());
@@ -206,7 +206,7 @@ fn an_alarm_sink_takes_only_fresh_links_corrections_and_health() {
     let sinks = log.start(&receiver.sink("milestone", ""));
     log.add_aged(linked("lobby", 1, 0.9), Duration::from_secs(600));
     for body in one_of_each("lobby") {
-        drop(log.add(body));
+        log.add(body);
     }
     sinks.finish(true).unwrap();
     let accepted = receiver.accepted();

@@ -20,7 +20,7 @@ fn send(sinks: &str, events: impl IntoIterator<Item = serde_json::Value>) -> Vec
     let log = new_log();
     let sinks = log.start(sinks);
     for body in events {
-        drop(log.add(body));
+        log.add(body);
     }
     peers::eventually("the sinks catch up", || sinks.health().iter().all(|sink| sink.behind == 0));
     let health = sinks.health();

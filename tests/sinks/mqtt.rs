@@ -41,7 +41,7 @@ fn what_happens_while_the_broker_is_down_arrives_later() {
     assert_eq!(broker.subscribe("reidd/status").message().1, "online");
     broker.kill();
     for track in 1..=3 {
-        drop(log.add(linked("lobby", track, 0.9)));
+        log.add(linked("lobby", track, 0.9));
     }
     eventually("the sink is down", || !sinks.health()[0].up);
     // Held back until somebody listens.
@@ -112,7 +112,7 @@ fn home_assistant_is_told_of_each_entity_before_its_events_and_when_it_goes() {
     let sink = broker.sink("format = 'homeassistant'\ntypes = ['*']");
     let sinks = log.start(&sink);
     for body in one_of_each(AWKWARD) {
-        drop(log.add(body));
+        log.add(body);
     }
     let mut entities = HashMap::<String, Value>::new();
     let mut states = HashMap::new();

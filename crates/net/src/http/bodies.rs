@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 const UPLOAD_TIME: Duration = Duration::from_secs(60);
-const PHOTO_TYPES: [&str; 3] = ["image/jpeg", "image/png", "image/bmp"];
+const PHOTO_TYPES: [&str; 6] = ["image/jpeg", "image/png", "image/webp", "image/tiff", "image/gif", "image/bmp"];
 
 /// No parameters, no body, or no content.
 #[derive(Deserialize, JsonSchema)]

@@ -150,17 +150,21 @@ pub fn spawn<T: Send + 'static>(
 
 /// Logs a lasting failure once, and its end.
 #[derive(Default)]
-pub struct Outage(bool);
+pub struct Outage {
+    is_logged: bool,
+}
 
 impl Outage {
     pub fn begin(&mut self, error: &anyhow::Error) {
-        if !std::mem::replace(&mut self.0, true) {
+        if !self.is_logged {
+            self.is_logged = true;
             warn!("the broker is away, or cannot be used: {error:#}");
         }
     }
 
     pub fn end(&mut self) {
-        if std::mem::take(&mut self.0) {
+        if self.is_logged {
+            self.is_logged = false;
             info!("the broker is back");
         }
     }

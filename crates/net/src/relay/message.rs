@@ -1,8 +1,8 @@
 //! What an edge sends: a header and then records, each in postcard.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use async_nats::HeaderMap;
-use reidd_core::domain::{CameraId, DownReason, Sighting, Thumbnail, Timestamp, TrackKey};
+use reidd_core::domain::{CameraId, DownReason, Rect, Sighting, Thumbnail, Timestamp, TrackKey};
 use reidd_core::report::Failure;
 use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::{Step, Trace};
@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 pub const PROTOCOL: u8 = 1;
 /// A tracker's own numbers stay below this many bits. Above them goes the linker's number for the edge's run.
 const TRACK_BITS: u32 = 40;
+const MAX_NAME_BYTES: usize = 1000;
+/// Of one frame.
+const MAX_SIGHTINGS: usize = 2000;
+const MAX_THUMBNAIL_BYTES: usize = 64 << 10;
 /// NATS headers. Each has two numbers, and a reader that finds none does without.
 const INSTANCE_HEADER: &str = "Reidd-Instance";
 const STORED_HEADER: &str = "Reidd-Stored";
@@ -162,7 +166,11 @@ impl Record {
                 for trace in &mut traces {
                     match trace {
                         Trace::Seen(key, ..) => rekey(key),
-                        Trace::Swap { tracks, .. } => tracks.iter_mut().for_each(rekey),
+                        Trace::Swap { tracks, .. } => {
+                            for key in tracks {
+                                rekey(key);
+                            }
+                        }
                     }
                 }
                 for (key, _) in thumbnails.iter_mut() {
@@ -174,14 +182,30 @@ impl Record {
         Report { camera, time: shifted(self.time), message }
     }
 
-    /// A number that is not finite would be stored as JSON that cannot be read back.
-    fn is_sound(&self) -> bool {
-        let RecordBody::Tracks { sightings, .. } = &self.body else { return true };
-        let mut numbers = sightings.iter().flat_map(|seen| {
-            [seen.first.rect, seen.last.rect].map(|rect| rect.edges()).concat().into_iter().chain(seen.velocity)
-        });
-        numbers.all(|number| number.abs() < 1e6)
+    /// No tracker sends what this refuses, and the linker and the store rely on that.
+    fn check(&self) -> Result<()> {
+        ensure!(self.camera.len() <= MAX_NAME_BYTES, "its camera's name is too long");
+        check_time(self.time)?;
+        let RecordBody::Tracks { sightings, thumbnails, .. } = &self.body else { return Ok(()) };
+        ensure!(sightings.len() <= MAX_SIGHTINGS, "it has over {MAX_SIGHTINGS} sightings");
+        let is_small = |(_, Thumbnail(jpeg)): &(_, Thumbnail)| jpeg.len() <= MAX_THUMBNAIL_BYTES;
+        ensure!(thumbnails.iter().all(is_small), "a thumbnail is over {MAX_THUMBNAIL_BYTES} bytes");
+        for sighting in sightings {
+            ensure!(sighting.key.number >> TRACK_BITS == 0, "a track's number is too large");
+            check_time(sighting.first.time)?;
+            check_time(sighting.last.time)?;
+            // A number that is not finite would be stored as JSON that cannot be read back.
+            let boxes = [sighting.first.rect, sighting.last.rect].into_iter().flat_map(Rect::edges);
+            ensure!(boxes.chain(sighting.velocity).all(|number| number.abs() < 1e6), "a box is not a number");
+        }
+        Ok(())
     }
+}
+
+/// Within these, differences of times cannot overflow.
+fn check_time(time: Timestamp) -> Result<()> {
+    ensure!(jiff::Timestamp::from_microsecond(time.0).is_ok(), "a time is not within 10,000 years");
+    Ok(())
 }
 
 /// `records` are encoded already.
@@ -195,12 +219,13 @@ pub fn decode(message: &[u8]) -> Result<(Header, Vec<Record>)> {
     let Some((&PROTOCOL, rest)) = message.split_first() else {
         bail!("it does not speak protocol {PROTOCOL}; run the same version of reidd on every machine");
     };
-    let (header, mut rest) = postcard::take_from_bytes(rest)?;
+    let (header, mut rest): (Header, _) = postcard::take_from_bytes(rest)?;
+    check_time(header.sent)?;
     let mut records = Vec::new();
     while !rest.is_empty() {
         let record: Record;
         (record, rest) = postcard::take_from_bytes(rest)?;
-        ensure!(record.is_sound(), "camera {:?} sent a box that is not a number", record.camera);
+        record.check().context("a record is damaged")?;
         records.push(record);
     }
     Ok((header, records))

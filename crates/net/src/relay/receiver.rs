@@ -196,7 +196,7 @@ impl Edges {
                     None => return Ok((header, records)),
                 }
             }
-            Err(error) => format!("an edge is refused: {error}"),
+            Err(error) => format!("an edge is refused: {error:#}"),
         };
         self.refusals.add(&why, now);
         Err(why)

@@ -4,9 +4,12 @@ use super::sender::keep_embedders_apart;
 use super::skew::Skew;
 use super::spool::Spool;
 use proptest::prelude::*;
-use reidd_core::domain::{Appearance, DownReason, Presence, Timestamp};
-use reidd_core::synthetic::look;
-use reidd_core::synthetic::sighting;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use reidd_core::domain::{Appearance, CameraId, Counters, Descriptor, DownReason, Presence, Thumbnail, Timestamp};
+use reidd_core::link::{Learned, Linker, Rules};
+use reidd_core::report::News;
+use reidd_core::synthetic::{look, sighting};
 use reidd_site::store::Folder;
 use reidd_testing::seeded;
 use std::time::Duration;
@@ -127,19 +130,64 @@ proptest! {
         let mut skew = Skew::default();
         for (half, offset) in offsets.map(|offset| offset as i64).into_iter().enumerate() {
             for (second, &delay) in delays.iter().enumerate().skip(40 * half).take(40) {
-let sent = second as i64 * 1_000_000;
-let delay = if second % 5 == 0 { 1000 } else { delay };
+                let sent = second as i64 * 1_000_000;
+                let delay = if second % 5 == 0 { 1000 } else { delay };
                 skew.observe(Timestamp(sent - offset), Timestamp(sent + delay));
             }
             prop_assert!((skew.offset - offset).abs() <= 251_000);
         }
     }
+}
 
-    #[test]
-    fn a_damaged_message_never_panics(place in 0..60usize, byte: u8, cut in 0..200usize) {
-        let mut bytes = message::encode(&header("a", "lobby"), &postcard::to_stdvec(&record(1)).unwrap()).unwrap();
-        bytes[place] = byte;
-        bytes.truncate(place + 1 + cut);
-        prop_assert!(message::decode(&bytes).map_or(true, |(_, records)| records.len() <= cut + place));
+/// A short message of two people's sightings in one frame.
+fn sound_message(random: &mut StdRng, seconds: f32) -> Vec<u8> {
+    let mut seen = || {
+        let presence = [Presence::Visible, Presence::Hidden, Presence::Ended][random.random_range(0..3)];
+        let vector = Descriptor::new(&look(random.random_range(0..4), random.random()).values()[..8]);
+        let appearance = Appearance::new(vector, random.random_range(1..12));
+        sighting(0, random.random_range(0..6), [seconds - 2.0, seconds], presence, Some(appearance))
+    };
+    let sightings = vec![seen(), seen()];
+    let thumbnails = vec![(sightings[0].key, Thumbnail([7; 9].into()))];
+    let body = RecordBody::Tracks { frame: 1, size: [9, 9], sightings, traces: Vec::new(), thumbnails };
+    let record = Record { time: Timestamp(0).plus(seconds), body, ..record(1) };
+    message::encode(&header("a", "lobby"), &postcard::to_stdvec(&record).unwrap()).unwrap()
+}
+
+fn damage(bytes: &mut Vec<u8>, random: &mut StdRng) {
+    let at = random.random_range(0..bytes.len());
+    match random.random_range(0..8) {
+        0 => bytes.truncate(at + 1),
+        // Makes a length or a number enormous.
+        1 | 2 => *bytes = [&bytes[..at], &vec![0xff; random.random_range(1..10)], &bytes[at..]].concat(),
+        3 => bytes[at] = 0,
+        _ => bytes[at] = random.random(),
     }
+}
+
+/// `REIDD_FUZZ_ROUNDS=1000000` makes it the long trial.
+#[test]
+fn no_damaged_message_panics_the_decoder_or_the_linker() {
+    let rounds = std::env::var("REIDD_FUZZ_ROUNDS").map_or(200, |rounds| rounds.parse().unwrap());
+    let mut linked = 0;
+    for seed in 0..rounds {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut linker = Linker::new(Rules::new(2, Vec::new()), Counters::default());
+        for step in 0..50 {
+            let mut bytes = sound_message(&mut random, step as f32);
+            for _ in 0..random.random_range(0..3) {
+                damage(&mut bytes, &mut random);
+            }
+            for record in message::decode(&bytes).map(|(_, records)| records).unwrap_or_default() {
+                let report = record.into_report(CameraId(step % 2), 1, 0);
+                if let News::Tracks { step, .. } = report.news {
+                    linker.observe(report.time, step.sightings);
+                    linked += 1;
+                }
+            }
+        }
+        let learned = serde_json::to_string(&linker.learned()).unwrap();
+        assert!(serde_json::from_str::<Learned>(&learned).is_ok(), "seed {seed} could not be started from again");
+    }
+    assert!((rounds * 20..rounds * 45).contains(&linked), "{linked} were sound");
 }

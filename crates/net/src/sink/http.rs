@@ -133,9 +133,12 @@ impl<'a> LoginClient<'a> {
         let body = serde_json::json!({ self.login.user_field: user, "password": password });
         let reply = self.client.send_json(Method::POST, self.login.path, None, &body)?;
         self.token = (self.login.token)(&reply).filter(|_| reply.status.is_success());
-        let failed =
-            || Failure::Transient(format!("cannot log in as {user:?}: it answered {} and no token", reply.status));
-        self.token.as_ref().map(drop).ok_or_else(failed)
+        match self.token {
+            Some(_) => Ok(()),
+            None => {
+                Err(Failure::Transient(format!("cannot log in as {user:?}: it answered {} and no token", reply.status)))
+            }
+        }
     }
 
     pub fn send(&mut self, method: Method, path: &str, body: &Value) -> Outcome<Reply> {

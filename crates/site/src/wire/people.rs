@@ -88,7 +88,7 @@ pub struct Search {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Likeness {
-    /// A JPEG, PNG or BMP file: a crop of one person, or a scene, of which the most prominent is taken.
+    /// An image file: a crop of one person, or a scene, of which the most prominent is taken.
     Photo(Vec<u8>),
     Track(TrackId),
 }

@@ -116,7 +116,10 @@ impl Destination for Mqtt<'_> {
     }
 
     fn observe(&mut self, event: &Event, _: &dyn SavedState) -> Outcome {
-        self.home_assistant.map_or(Ok(()), |home| self.publish(home.states(event)))
+        match self.home_assistant {
+            Some(home) => self.publish(home.states(event)),
+            None => Ok(()),
+        }
     }
 
     fn deliver(&mut self, events: &[&Event], _: &dyn SavedState) -> Outcome {
