@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Appearance, CameraId, Counters, Descriptor, DownReason, Presence, Thumbnail, Timestamp};
-use reidd_core::link::{Learned, Linker, Rules};
+use reidd_core::link::{Linker, Rules};
 use reidd_core::report::News;
 use reidd_core::synthetic::{look, sighting};
 use reidd_site::store::Folder;
@@ -186,8 +186,6 @@ fn no_damaged_message_panics_the_decoder_or_the_linker() {
                 }
             }
         }
-        let learned = serde_json::to_string(&linker.learned()).unwrap();
-        assert!(serde_json::from_str::<Learned>(&learned).is_ok(), "seed {seed} could not be started from again");
     }
     assert!((rounds * 20..rounds * 45).contains(&linked), "{linked} were sound");
 }

@@ -39,6 +39,16 @@ fn after_a_crash_the_same_people_are_known_and_open_tracks_are_closed() {
 }
 
 #[test]
+fn a_site_starts_though_what_it_learned_cannot_be_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let seen = open(folder.path()).see(0, 0.0, 1);
+    let database = Connection::open(folder.path().join("site.sqlite")).unwrap();
+    database.execute("REPLACE INTO note VALUES ('learned', '{')", []).unwrap();
+    let site = open(folder.path());
+    assert_eq!(site.owner(&site.see(1, 20.0, 1)), site.owner(&seen));
+}
+
+#[test]
 fn a_site_in_memory_is_read_while_it_is_written() {
     let site = open_store(Store::in_memory().unwrap(), "first", Timing::Recorded);
     std::thread::scope(|scope| {

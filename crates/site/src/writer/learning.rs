@@ -4,8 +4,8 @@ use super::Writer;
 use crate::store::{AuditEntry, Change, EMBEDDER_NOTE, Store};
 use crate::wire::SiteMap;
 use crate::{PhotoEmbedder, queries};
-use anyhow::{Context, Result};
-use log::info;
+use anyhow::Result;
+use log::{info, warn};
 use reidd_core::link::{Learned, Metric};
 use serde::de::DeserializeOwned;
 
@@ -14,16 +14,19 @@ const METRIC_NOTE: &str = "metric";
 /// Present if the daemon's embedder is not the built-in one.
 pub const OWN_WEIGHTS_NOTE: &str = "own weights";
 
-fn read_note<T: DeserializeOwned>(store: &Store, key: &str) -> Result<Option<T>> {
-    let Some(json) = store.notes.get(key) else { return Ok(None) };
-    serde_json::from_str(&json).with_context(|| format!("the note {key:?} is damaged in site.sqlite"))
+/// All of this can be learned again, so a note that cannot be read is no reason to keep a site from starting.
+fn read_note<T: DeserializeOwned>(store: &Store, key: &str) -> Option<T> {
+    serde_json::from_str(&store.notes.get(key)?).unwrap_or_else(|error| {
+        warn!("the note {key:?} in site.sqlite cannot be read, so the site does without it: {error}");
+        None
+    })
 }
 
-pub(super) fn stored_learned(store: &Store) -> Result<Option<Learned>> {
+pub(super) fn stored_learned(store: &Store) -> Option<Learned> {
     read_note(store, LEARNED_NOTE)
 }
 
-pub(super) fn stored_metric(store: &Store) -> Result<Option<Metric>> {
+pub(super) fn stored_metric(store: &Store) -> Option<Metric> {
     read_note(store, METRIC_NOTE)
 }
 
@@ -32,7 +35,7 @@ pub(super) fn adopt_embedder(store: &mut Store, embedder: &dyn PhotoEmbedder) ->
     let fingerprint = embedder.fingerprint()?;
     if store.notes.get(EMBEDDER_NOTE).is_some_and(|last| *last != fingerprint) {
         info!("the embedder is new: ids, journeys and transit times stay, and appearance is learned afresh");
-        if let Some(mut learned) = stored_learned(store)? {
+        if let Some(mut learned) = stored_learned(store) {
             learned.forget_appearance();
             store.notes.set(LEARNED_NOTE, &serde_json::to_string(&learned)?);
         }

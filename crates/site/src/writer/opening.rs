@@ -29,8 +29,8 @@ impl Writer {
         let saved = store.checkpoint;
         let rules = Rules { window_seconds: settings.privacy.match_seconds, ..Rules::new(0, Vec::new()) };
         let mut linker = Linker::new(rules, saved.counters);
-        linker.set_metric(learning::stored_metric(&store)?);
-        let learned = learning::stored_learned(&store)?;
+        linker.set_metric(learning::stored_metric(&store));
+        let learned = learning::stored_learned(&store);
         let readers = Arc::new(store.reader_pool());
         let log = Arc::new(EventLog::new(&store, readers.clone()));
         let mut writer = Self {
