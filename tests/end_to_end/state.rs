@@ -9,6 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use serde_json::Value;
 use std::os::unix::net::UnixDatagram;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -130,6 +131,28 @@ fn people_are_searched_backed_up_and_forgotten_with_the_daemon_running_or_not() 
     folder.run("forget --all --state state").lines();
     folder.run(DAEMON).lines();
     assert_eq!(folder.query::<i64>("SELECT DISTINCT has_thumbnail FROM track"), [0]);
+}
+
+#[test]
+fn a_backup_that_is_killed_leaves_nothing_and_expiry_says_what_it_took() {
+    let folder = Folder::new();
+    folder.write("cams.toml", &folder.two_views(30)[0]);
+    folder.run(DAEMON).lines();
+    // The kernel kills it once it has written 40 kB.
+    let mut backup = std::process::Command::new("prlimit");
+    backup.args(["--fsize=40000", "--core=0", env!("CARGO_BIN_EXE_reidd"), "backup", "copy", "--state", "state"]);
+    let status = backup.current_dir(folder.path(".")).status().unwrap();
+    assert_eq!(status.signal(), Some(Signal::XFSZ.as_raw()));
+    let left: Vec<_> =
+        std::fs::read_dir(folder.path("copy")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(left, ["lock"]);
+
+    let tracks = folder.query::<i64>("SELECT count(*) FROM track")[0];
+    folder.write("cams.toml", format!("{ABSENT}[privacy]\nretention_hours = 0.0001\n"));
+    std::thread::sleep(Duration::from_secs(1));
+    let _running = folder.start(DAEMON);
+    eventually("it is logged", || folder.read("log").contains(&format!("{tracks} tracks and ")));
+    assert!(tracks > 0);
 }
 
 #[test]

@@ -52,7 +52,11 @@ fn a_site_starts_though_what_it_learned_cannot_be_read() {
 fn a_site_in_memory_is_read_while_it_is_written() {
     let site = open_store(Store::in_memory().unwrap(), "first", Timing::Recorded);
     std::thread::scope(|scope| {
-        scope.spawn(|| (0..50).map(|_| site.see_many(2)).count());
+        scope.spawn(|| {
+            for _ in 0..50 {
+                site.see_many(2);
+            }
+        });
         let mut seq = 0;
         while seq < 300 {
             for event in site.log().after(seq, 7, Duration::from_secs(60)).unwrap() {
