@@ -8,7 +8,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Appearance, CameraId, Counters, Descriptor, DownReason, Presence, Thumbnail, Timestamp};
 use reidd_core::link::{Linker, Rules};
-use reidd_core::report::News;
+use reidd_core::report::CameraMessage;
 use reidd_core::synthetic::{look, sighting};
 use reidd_site::store::Folder;
 use reidd_testing::seeded;
@@ -180,7 +180,7 @@ fn no_damaged_message_panics_the_decoder_or_the_linker() {
             }
             for record in message::decode(&bytes).map(|(_, records)| records).unwrap_or_default() {
                 let report = record.into_report(CameraId(step % 2), 1, 0);
-                if let News::Tracks { step, .. } = report.news {
+                if let CameraMessage::Tracks { step, .. } = report.message {
                     linker.observe(report.time, step.sightings);
                     linked += 1;
                 }
