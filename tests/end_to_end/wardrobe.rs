@@ -1,4 +1,5 @@
-//! The footage's three people in painted clothes, so that tests of learning can score on a body that was not trained on.
+//! The footage's three people in painted clothes, so that tests of learning can score on a body that was not trained
+//! on.
 
 use crate::fixtures::Folder;
 use crate::images::{PEOPLE, crop};

@@ -127,9 +127,8 @@ fn https_from_mediamtx_needs_a_trusted_certificate() {
         "rtsp: no\nrtmp: no\nhlsAddress: {hls}\nhlsVariant: mpegts\nhlsEncryption: yes\nhlsServerCert: server.pem\nhlsServerKey: server.key"
     );
     let _server = start_mediamtx(&folder, &camera, &settings, hls);
-    let failure = connect(&config(&format!("https://{hls}/cam/index.m3u8"))).unwrap_err();
+    let config = config(&format!("https://{hls}/cam/index.m3u8"));
+    let failure = connect(&config).unwrap_err();
     assert!(failure.detail.contains("certificate is trusted"), "{failure}");
-    // Only a trusted server gets as far as saying that it has no such stream.
-    let trusted = connect(&(config(&format!("https://{hls}/other/index.m3u8")) + &trusting(&folder, "server")));
-    assert!(!trusted.unwrap_err().detail.contains("certificate"));
+    assert_eq!(connect(&(config + &trusting(&folder, "server"))), Ok("H.264".to_owned()));
 }

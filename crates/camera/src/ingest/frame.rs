@@ -24,7 +24,7 @@ impl Frame {
         Some(Self { video: Box::new(video), full_range, skipped: 0 })
     }
 
-    /// The stream's own time pts in microseconds, which may be missing or jump.
+    /// The stream's own presentation time stamp in microseconds, which may be missing or jump.
     pub fn pts(&self) -> Option<i64> {
         self.video.buffer().pts().map(|time| time.useconds() as i64)
     }

@@ -56,7 +56,7 @@ impl FrameFilter {
         self.corrupt
     }
 
-    /// How many frames were skipped between the last decoded frame and the one with this pts.
+    /// How many frames were skipped between the last decoded frame and the one with this `pts`.
     pub fn skipped_before(&mut self, pts: Option<i64>) -> u64 {
         let Some(pts) = pts else { return 0 };
         // When the time stamps start again, those beyond the last of the old run are behind too.

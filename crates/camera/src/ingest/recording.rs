@@ -2,7 +2,8 @@
 
 use super::templates::element_named;
 use gstreamer::prelude::*;
-use gstreamer::{BusSyncReply, Caps, ClockTime, Element, Pad, PadProbeReturn, PadProbeType, Pipeline};
+use gstreamer::tags::ImageOrientation;
+use gstreamer::{BusSyncReply, Caps, ClockTime, Element, Pad, PadProbeReturn, PadProbeType, Pipeline, event};
 use parking_lot::Mutex;
 use reidd_core::domain::DownReason;
 use reidd_core::report::Failure;
@@ -37,6 +38,13 @@ pub fn check_format(pipeline: &Pipeline, path: &Path) -> Result<(), Failure> {
     Err(Failure::new(DownReason::Unsupported, detail))
 }
 
+/// Whether a tag says to turn or mirror the picture. It is known by the first frame.
+pub fn has_rotation_tag(pipeline: &Pipeline) -> bool {
+    let input = element_named(pipeline, "frames").static_pad("sink").expect("a sink has an input");
+    let mut tag_events = (0..).map_while(|index| input.sticky_event::<event::Tag>(index));
+    tag_events.any(|event| event.tag().get::<ImageOrientation>().is_some_and(|tag| tag.get() != "rotate-0"))
+}
+
 /// A warning, if the file's frames ended after `played` seconds although it states that it is longer.
 pub fn shortfall(pipeline: &Pipeline, played: f32) -> Option<String> {
     container(pipeline).filter(|container| INDEXED.contains(&container.as_str()))?;
@@ -50,7 +58,8 @@ pub fn shortfall(pipeline: &Pipeline, played: f32) -> Option<String> {
 /// The time stamp that each MPEG-TS stream's latest packet has in the file, by its PID.
 type FileTimes = Arc<Mutex<HashMap<u32, ClockTime>>>;
 
-/// tsdemux closes up any pause in a recording. Its statistics still have the file's own times, so the pause is put back.
+/// tsdemux closes up any pause in a recording. Its statistics still have the file's own times, so the pause is put
+/// back.
 pub fn keep_pauses(pipeline: &Pipeline) {
     let file_times = FileTimes::default();
     let noted = file_times.clone();

@@ -21,12 +21,19 @@ use std::time::Instant;
 const MIN_FRAMES: usize = 4;
 const POLL: ClockTime = ClockTime::from_mseconds(200);
 
+/// What earlier tries have shown that this stream needs.
+#[derive(Clone, Default)]
+struct Adjustments {
+    /// Decoders that have failed on it.
+    excluded_decoders: Vec<String>,
+    follow_rotation_tag: bool,
+}
+
 pub struct Session {
     camera: Camera,
     real_time: bool,
     timeouts: Timeouts,
-    /// Decoders that have failed on this stream.
-    excluded: Vec<String>,
+    adjustments: Adjustments,
     pipeline: Pipeline,
     frames: AppSink,
     decoder: Arc<Mutex<Decoder>>,
@@ -49,16 +56,16 @@ fn set_address(source: &Element, address: &Address, login: [&str; 2]) {
 impl Session {
     /// With `real_time`, a file's frames come no faster than they were filmed.
     pub fn open(camera: &Camera, real_time: bool, timeouts: Timeouts) -> Result<Self, Failure> {
-        Self::open_excluding(Vec::new(), camera, real_time, timeouts)
+        Self::open_with(Adjustments::default(), camera, real_time, timeouts)
     }
 
-    fn open_excluding(
-        excluded: Vec<String>,
+    fn open_with(
+        adjustments: Adjustments,
         camera: &Camera,
         real_time: bool,
         timeouts: Timeouts,
     ) -> Result<Self, Failure> {
-        let pipeline = templates::build_for(camera).map_err(|error| {
+        let pipeline = templates::build_for(camera, adjustments.follow_rotation_tag).map_err(|error| {
             let detail = format!("GStreamer says: {error}; install its base, good, bad and libav plugins");
             Failure::new(DownReason::Unsupported, detail)
         })?;
@@ -79,12 +86,13 @@ impl Session {
         }
         let frames: AppSink = element_named(&pipeline, "frames").downcast().expect("the template makes it so");
         frames.set_property("sync", camera.source.is_file() && real_time);
-        let decoder = Decoder::attach(&pipeline, matches!(camera.source, Source::Rtsp(_)), excluded.clone());
+        let decoder =
+            Decoder::attach(&pipeline, matches!(camera.source, Source::Rtsp(_)), adjustments.excluded_decoders.clone());
         let session = Self {
             camera: camera.clone(),
             real_time,
             timeouts,
-            excluded,
+            adjustments,
             pipeline,
             frames,
             decoder,
@@ -112,20 +120,41 @@ impl Session {
 
     /// Waits for the next frame. The end of the stream, and `stop`, are failures too, each with its own reason.
     pub fn next_frame(&mut self, stop: &StopToken) -> Result<Frame, Failure> {
+        if self.arrivals.is_some() {
+            return self.pull(stop);
+        }
         loop {
-            let failure = match self.pull(stop) {
-                Err(failure) if self.arrivals.is_none() && failure.reason != DownReason::Stopped => failure,
-                outcome => return outcome,
-            };
-            let reported_error = matches!(failure.reason, DownReason::Error | DownReason::Unsupported);
-            let suspect = self.decoder.lock().replaceable(reported_error);
-            let Some(suspect) = suspect.filter(|name| !self.excluded.contains(name)) else { return Err(failure) };
-            warn!("the decoder {suspect} gave no picture; trying another");
+            let outcome = self.pull(stop);
+            let Some(adjustments) = self.adjustments_after(&outcome) else { return outcome };
             // Some cameras take only one connection.
             self.close();
-            let excluded = [&self.excluded[..], &[suspect]].concat();
-            *self = Self::open_excluding(excluded, &self.camera, self.real_time, self.timeouts)?;
+            *self = Self::open_with(adjustments, &self.camera, self.real_time, self.timeouts)?;
         }
+    }
+
+    /// How to open the stream again, if what came in place of its first frame, or with it, calls for that.
+    fn adjustments_after(&self, first: &Result<Frame, Failure>) -> Option<Adjustments> {
+        let mut adjustments = self.adjustments.clone();
+        match first {
+            Ok(_)
+                if self.camera.source.is_file()
+                    && !adjustments.follow_rotation_tag
+                    && recording::has_rotation_tag(&self.pipeline) =>
+            {
+                adjustments.follow_rotation_tag = true;
+            }
+            Err(failure) if failure.reason != DownReason::Stopped => {
+                let reported_error = matches!(failure.reason, DownReason::Error | DownReason::Unsupported);
+                let suspect = self.decoder.lock().replaceable(reported_error)?;
+                if adjustments.excluded_decoders.contains(&suspect) {
+                    return None;
+                }
+                warn!("the decoder {suspect} gave no picture; trying another");
+                adjustments.excluded_decoders.push(suspect);
+            }
+            _ => return None,
+        }
+        Some(adjustments)
     }
 
     fn pull(&mut self, stop: &StopToken) -> Result<Frame, Failure> {

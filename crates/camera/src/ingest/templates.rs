@@ -21,7 +21,7 @@ pub fn build(templates: &[&str]) -> Result<Pipeline, glib::Error> {
 }
 
 /// From the camera's source, which is yet to be given its address, to upright frames.
-pub fn build_for(camera: &Camera) -> Result<Pipeline, glib::Error> {
+pub fn build_for(camera: &Camera, follow_rotation_tag: bool) -> Result<Pipeline, glib::Error> {
     let source = match camera.source {
         Source::Rtsp(_) => template!("rtsp"),
         Source::Http { .. } => template!("http"),
@@ -36,7 +36,7 @@ pub fn build_for(camera: &Camera) -> Result<Pipeline, glib::Error> {
         Rotation::ThreeQuarters => Some(VideoOrientationMethod::_90l),
     };
     let mut templates = vec![source, template!("decode")];
-    if camera.source.is_file() {
+    if follow_rotation_tag {
         templates.push(template!("upright"));
     }
     if direction.is_some() {

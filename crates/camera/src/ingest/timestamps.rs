@@ -9,7 +9,7 @@ const DEFAULT_RATE: f64 = 25.0;
 
 #[derive(Default)]
 pub struct Timestamper {
-    /// The last frame's own pts, and the time that it was given.
+    /// The last frame's own time stamp, and the time that it was given.
     last: Option<(Option<i64>, Timestamp)>,
 }
 

@@ -4,7 +4,8 @@ use crossbeam_channel::{Sender, bounded};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 
-/// A permit is handed straight to whoever has waited longest, so a camera that always has a frame ready starves no other.
+/// A permit is handed straight to whoever has waited longest, so a camera that always has a frame ready starves no
+/// other.
 pub struct FairSemaphore(Mutex<Queue>);
 
 struct Queue {

@@ -1,4 +1,5 @@
-//! The appearance model: how much a crop says about whose it is. The scale is learned in each camera, so it suits any embedder.
+//! The appearance model: how much a crop says about whose it is. The scale is learned in each camera, so it suits any
+//! embedder.
 
 use crate::domain::{Appearance, Descriptor, levelled};
 

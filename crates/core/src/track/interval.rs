@@ -1,4 +1,5 @@
-//! The detection interval: how soon the detector is needed again. Tracks are carried by their Kalman filters in between.
+//! The detection interval: how soon the detector is needed again. Tracks are carried by their Kalman filters in
+//! between.
 
 use super::tracklet::Tracklet;
 use crate::domain::{Rect, Timestamp};

@@ -208,7 +208,8 @@ impl Tracklet {
             && self.motion.heights_between(place.rect, switch.resumed.rect) < reach
     }
 
-    /// Gives what followed the likeliest moment of a switch to `other`. It takes what `other` followed meanwhile, or is lost from then on.
+    /// Gives what followed the likeliest moment of a switch to `other`. It takes what `other` followed meanwhile, or is
+    /// lost from then on.
     pub fn swap_since_risk(&mut self, other: &mut Self, now: Timestamp) {
         let Some(mut switch) = self.switch else { return };
         let was_seen = other.template.is_some() && other.last.time > switch.last_sure.time;
