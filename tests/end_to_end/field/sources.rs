@@ -115,6 +115,8 @@ fn rtmp_and_hls_from_mediamtx_come_at_their_own_pace() {
         let spaced = gaps.iter().filter(|&&gap| gap > 30).count();
         assert!(session.codec() == "H.264" && spaced > 15, "{url}: {gaps:?}");
     }
+    let refused = connect(&config(&format!("rtmp://{rtmp}/cam?user=me&pass=424242"))).unwrap_err();
+    assert!(refused.detail.contains("the login") && !refused.detail.contains("424242"), "{refused}");
 }
 
 #[test]

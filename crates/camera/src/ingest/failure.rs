@@ -51,6 +51,10 @@ pub(super) fn explain(message: &Error, source: &Source, certificate_refused: boo
             let certificate = if address.is_tls() { ", and that its certificate is trusted" } else { "" };
             (DownReason::Unreachable, format!("cannot be reached; check its address and port{certificate}"))
         }
+        // A server that will not give a stream just hangs up.
+        _ if matches!(source, Source::Rtmp(_)) && error.is::<StreamError>() => {
+            (DownReason::Error, "sent no video; check the url's path, and the login".to_owned())
+        }
         _ => return connection_failure(message, address, certificate_refused),
     };
     Failure::new(reason, format!("{} {problem}", address.host))

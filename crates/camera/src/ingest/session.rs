@@ -53,6 +53,16 @@ fn set_address(source: &Element, address: &Address, login: [&str; 2]) {
     }
 }
 
+/// In `rtmp://HOST/APPLICATION?QUERY`, GStreamer would take the query for the name of a stream.
+fn keep_query_with_application(source: &Element) {
+    let [application, stream] =
+        ["application", "stream"].map(|name| source.property::<Option<String>>(name).unwrap_or_default());
+    if stream.starts_with('?') {
+        source.set_property("application", application + &stream);
+        source.set_property("stream", "");
+    }
+}
+
 impl Session {
     /// With `real_time`, a file's frames come no faster than they were filmed.
     pub fn open(camera: &Camera, real_time: bool, timeouts: Timeouts) -> Result<Self, Failure> {
@@ -77,7 +87,10 @@ impl Session {
                 set_address(&source, address, ["user-id", "user-pw"]);
                 set_authorities(&source, trust.as_ref())?;
             }
-            Source::Rtmp(address) => set_address(&source, address, ["username", "password"]),
+            Source::Rtmp(address) => {
+                set_address(&source, address, ["username", "password"]);
+                keep_query_with_application(&source);
+            }
             Source::Device(path) => source.set_property("device", path),
             Source::File { path, .. } => {
                 source.set_property("location", path);
