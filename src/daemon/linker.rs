@@ -4,7 +4,7 @@ use super::site::Input;
 use crate::config::Config;
 use anyhow::Result;
 use reidd_net::relay::Edges;
-use reidd_site::{Outlook, Settings, Site};
+use reidd_site::{HealthInputs, Settings, Site};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ impl Input for RemoteEdges {
         Ok(config)
     }
 
-    fn outlook(&mut self, site: &Site) -> Result<Outlook> {
-        self.edges.outlook(site)
+    fn health_inputs(&mut self, site: &Site) -> Result<HealthInputs> {
+        self.edges.health_inputs(site)
     }
 }

@@ -4,7 +4,7 @@ use super::cameras::{Cameras, Networks};
 use super::site::Input;
 use crate::config::Config;
 use anyhow::Result;
-use reidd_site::{Outlook, Settings, Site};
+use reidd_site::{HealthInputs, Settings, Site};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -52,8 +52,8 @@ impl Input for LocalCameras {
         Ok(config)
     }
 
-    fn outlook(&mut self, _: &Site) -> Result<Outlook> {
-        Ok(Outlook { overloaded: self.cameras.states().is_overloaded(), ..Outlook::default() })
+    fn health_inputs(&mut self, _: &Site) -> Result<HealthInputs> {
+        Ok(HealthInputs { overloaded: self.cameras.states().is_overloaded(), ..HealthInputs::default() })
     }
 
     fn finish(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::config::Config;
 use anyhow::Result;
 use reidd_net::http::Server;
 use reidd_net::sink::Sinks;
-use reidd_site::{Outlook, Site};
+use reidd_site::{HealthInputs, Site};
 use std::fs::File;
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub trait Input {
     /// Reads the configuration again and applies its own part, or changes nothing.
     fn reload(&mut self, site: &Site) -> Result<Config>;
 
-    fn outlook(&mut self, site: &Site) -> Result<Outlook>;
+    fn health_inputs(&mut self, site: &Site) -> Result<HealthInputs>;
 
     /// Fails if a file could not be played to its end.
     fn finish(&self) -> Result<()> {
@@ -97,11 +97,11 @@ impl<I: Input> Role for SiteRole<I> {
         if camera_names(&self.site) != self.camera_names {
             self.update_sinks();
         }
-        let mut outlook = Outlook { sinks: self.sinks.health(), ..self.input.outlook(&self.site)? };
-        outlook.problems.extend(status.config_problem.clone());
-        outlook.problems.extend(self.printer.problem());
+        let mut health_inputs = HealthInputs { sinks: self.sinks.health(), ..self.input.health_inputs(&self.site)? };
+        health_inputs.problems.extend(status.config_problem.clone());
+        health_inputs.problems.extend(self.printer.problem());
         if !status.stopping {
-            self.site.assess(outlook)?;
+            self.site.assess(health_inputs)?;
         }
         Ok(())
     }

@@ -37,4 +37,4 @@ pub use refusal::Refusal;
 pub use session::{MAX_RESULTS, Reassignment, Session};
 pub use settings::{Settings, Setup, Timing};
 pub use site::Site;
-pub use status::{CameraInfo, Counts, Outlook};
+pub use status::{CameraInfo, Counts, HealthInputs};

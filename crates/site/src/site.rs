@@ -4,7 +4,7 @@ use crate::session::{PictureAccess, Session};
 use crate::store::{Folder, Store};
 use crate::wire::{Caller, Health};
 use crate::writer::{Shared, Writer, WriterThread, erased_spans};
-use crate::{CameraInfo, Clock, Counts, EventLog, Outlook, PhotoEmbedder, Settings, Setup, Timing, queries};
+use crate::{CameraInfo, Clock, Counts, EventLog, HealthInputs, PhotoEmbedder, Settings, Setup, Timing, queries};
 use anyhow::Result;
 use parking_lot::Mutex;
 use reidd_core::domain::CameraId;
@@ -126,8 +126,8 @@ impl Site {
     }
 
     /// Works out the health and, on a live site, sends `health.changed` or a `heartbeat` when one is due.
-    pub fn assess(&self, outlook: Outlook) -> Result<()> {
-        self.0.writer.call(move |writer| writer.assess(outlook))
+    pub fn assess(&self, health_inputs: HealthInputs) -> Result<()> {
+        self.0.writer.call(move |writer| writer.assess(health_inputs))
     }
 
     /// As of the last `assess`.

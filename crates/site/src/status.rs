@@ -19,7 +19,7 @@ pub struct CameraInfo {
 
 /// What the daemon knows of its health and the site does not.
 #[derive(Default)]
-pub struct Outlook {
+pub struct HealthInputs {
     pub sinks: Vec<SinkHealth>,
     pub edges: Vec<EdgeHealth>,
     pub overloaded: bool,

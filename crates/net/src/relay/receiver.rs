@@ -13,7 +13,7 @@ use log::info;
 use parking_lot::Mutex;
 use reidd_core::domain::{CameraId, DownReason, Timestamp};
 use reidd_core::report::{CameraMessage, Failure, Report};
-use reidd_site::{Clock, Outlook, Settings, Site, Timing};
+use reidd_site::{Clock, HealthInputs, Settings, Site, Timing};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -107,7 +107,7 @@ impl Edges {
         self.configure(site)
     }
 
-    pub fn outlook(&mut self, site: &Site) -> Result<Outlook> {
+    pub fn health_inputs(&mut self, site: &Site) -> Result<HealthInputs> {
         self.set_timing(site)?;
         let now = self.clock.now();
         let kept_seconds = self.settings.privacy.retention_seconds.max(2.0 * SILENCE);
@@ -119,7 +119,7 @@ impl Edges {
         problems.extend(self.roster.problems());
         problems.extend(self.connection.lock().problem());
         let overloaded = edges.iter().any(|edge| edge.up && edge.overloaded);
-        Ok(Outlook { overloaded, problems, edges, ..Outlook::default() })
+        Ok(HealthInputs { overloaded, problems, edges, ..HealthInputs::default() })
     }
 
     fn configure(&mut self, site: &Site) -> Result<()> {

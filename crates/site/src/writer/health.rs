@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::wire::{CameraHealth, DiskHealth, Health, LoadHealth};
-use crate::{CameraInfo, Counts, Outlook, Timing};
+use crate::{CameraInfo, Counts, HealthInputs, Timing};
 use anyhow::Result;
 use reidd_core::domain::Happening;
 
@@ -29,8 +29,8 @@ impl Writer {
         }
     }
 
-    pub fn assess(&mut self, outlook: Outlook) -> Result<()> {
-        let health = self.health(outlook);
+    pub fn assess(&mut self, health_inputs: HealthInputs) -> Result<()> {
+        let health = self.health(health_inputs);
         let has_changed = {
             let before = &mut self.shared.status.lock().health;
             let has_changed =
@@ -51,7 +51,7 @@ impl Writer {
         self.commit()
     }
 
-    fn health(&self, Outlook { sinks, edges, overloaded, mut problems }: Outlook) -> Health {
+    fn health(&self, HealthInputs { sinks, edges, overloaded, mut problems }: HealthInputs) -> Health {
         let free_bytes = self.store.folder.as_ref().and_then(|folder| folder.free_bytes());
         if let Some(why) = self.store.failure() {
             problems.push(format!("events are not durable: {why}"));
