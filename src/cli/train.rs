@@ -8,9 +8,11 @@ use reidd_train::data::people;
 use reidd_train::data::vectors::Vectors;
 use reidd_train::train::attributes::AttributeTask;
 use reidd_train::train::detector::DetectorTask;
+use reidd_train::train::distil::{Course, DistilTask};
 use reidd_train::train::embedder::EmbedderTask;
 use reidd_train::train::{Plan, Teacher, paper, train};
 use reidd_vision::nn::Weights;
+use reidd_vision::nn::mudeep::Layout;
 use reidd_vision::nn::mudeep::paper::FEATURES;
 use reidd_vision::{Detector, Embedder, OnnxOptions};
 use std::path::PathBuf;
@@ -23,12 +25,23 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Network {
-    /// From crops named PERSON_ANYTHING (as Market-1501's are), or with a folder for each person
+    /// From crops named PERSON_ANYTHING (as Market-1501's are), or with a folder for each person; or, with
+    /// --teacher, from any crops of people
     Embedder {
         #[command(flatten)]
         run: Run,
         #[command(flatten)]
         tuning: Tuning,
+        #[command(flatten)]
+        growth: Growth,
+        /// A better embedder to copy, in place of labels: an .onnx model, or weights from `reidd train`
+        #[arg(long, value_name = "FILE")]
+        teacher: Option<PathBuf>,
+        /// Views of the crops that the teacher is shown [default: a quarter of --steps times --batch]
+        #[arg(long, requires = "teacher", value_parser = value_parser!(u32).range(1..))]
+        views: Option<u32>,
+        #[command(flatten)]
+        onnx: OnnxOptions,
     },
     /// From photos with YOLO labels
     Detector {
@@ -80,7 +93,7 @@ struct Run {
     /// [default: 4000; for attributes, 1000 in each stage]
     #[arg(long, value_parser = value_parser!(u32).range(1..=100_000_000))]
     steps: Option<u32>,
-    /// Crops in each step [default: 64; 24 for the detector, 256 for attributes]
+    /// Crops in each step [default: 64; 32 with a teacher, 24 for the detector, 256 for attributes]
     #[arg(long, value_parser = value_parser!(u16).range(2..=4096))]
     batch: Option<u16>,
     /// Peak learning rate [default: 0.0008; 0.001 for mudeep and attributes]
@@ -101,6 +114,30 @@ struct Tuning {
     /// Steps between writing and validating the weights
     #[arg(long, default_value_t = 500, value_parser = value_parser!(u32).range(1..))]
     validate_every: u32,
+}
+
+/// Ways to make the embedder larger than the one that it starts from.
+#[derive(clap::Args)]
+struct Growth {
+    /// The height to which crops are stretched; their width is half of it [default: that of --start]
+    #[arg(long, value_name = "PIXELS")]
+    crop_height: Option<usize>,
+    /// Residual blocks before multi-scale A, and in the reduction [default: those of --start]
+    #[arg(long, num_args = 2, value_names = ["EARLY", "LATE"], value_parser = value_parser!(u8).range(2..=16))]
+    blocks: Vec<u8>,
+}
+
+impl Growth {
+    fn applied_to(&self, start: &Weights) -> Result<Layout> {
+        let mut layout = Layout::of(start)?;
+        if let [early, late] = self.blocks[..] {
+            layout.blocks = [early.into(), late.into()];
+        }
+        match self.crop_height {
+            Some(height) => layout.with_crop_height(height),
+            None => Ok(layout),
+        }
+    }
 }
 
 pub(super) fn fraction(text: &str) -> Result<f32, &'static str> {
@@ -128,10 +165,20 @@ impl Tuning {
 
 pub fn run(Arguments { network }: Arguments, device: DeviceChoice) -> Result<()> {
     let finished = match network {
-        Network::Embedder { run, tuning } => {
+        Network::Embedder { run, tuning, growth, teacher: None, .. } => {
             let (start, plan) = tuning.begin(&run, Embedder::built_in_weights, device)?;
-            let task = EmbedderTask::new(&run.data, tuning.hold_out, run.batch(64), &plan.device)?;
+            let layout = growth.applied_to(&start)?;
+            let task = EmbedderTask::new(&run.data, layout, tuning.hold_out, run.batch(64), &plan.device)?;
             train(&task, &start, &plan, &*super::stop_flag()?)?
+        }
+        Network::Embedder { run, tuning, growth, teacher, views, onnx } => {
+            let (start, plan) = tuning.begin(&run, Embedder::built_in_weights, device)?;
+            let teacher = load_embedder(&Models { embedder: teacher, onnx, ..Models::default() }, &device.runtime()?)?;
+            let batch = run.batch(32);
+            let views = views.map_or((u64::from(plan.steps) * batch as u64).div_ceil(4), u64::from);
+            let course = Course { folders: &run.data, hold_out: tuning.hold_out, batch, views };
+            let task = DistilTask::new(&course, growth.applied_to(&start)?, teacher, &plan)?;
+            train(&task, &task.layout().usable(start)?, &plan, &*super::stop_flag()?)?
         }
         Network::Detector { run, tuning, least_height, teacher } => {
             let (start, plan) = tuning.begin(&run, Detector::built_in_weights, device)?;

@@ -4,7 +4,7 @@ use super::backend::Backend;
 use super::onnx::{OnnxEmbedder, OnnxOptions};
 use super::picture::Picture;
 use crate::nn::attributes::AttributeHead;
-use crate::nn::mudeep::{self, CROP, FEATURES};
+use crate::nn::mudeep::{self, Layout};
 use crate::nn::{PIXEL_SCALE, Runtime, Weights, fingerprint};
 use anyhow::{Result, ensure};
 use reidd_core::domain::{Appearance, Description, Descriptor, Rect};
@@ -20,7 +20,7 @@ pub struct Embedder {
 }
 
 enum Engine {
-    Own(Backend),
+    Own { backend: Backend, crop: [usize; 2], features: usize },
     Onnx(OnnxEmbedder),
 }
 
@@ -36,12 +36,16 @@ impl Embedder {
 
     /// It describes people only if these are the weights that the built-in attribute head was trained for.
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        let graph = mudeep::compact(weights)?;
+        let layout = Layout::of(weights)?;
+        let graph = layout.graph(weights)?;
+        let crop = layout.crop();
+        let features = graph.output(crop).values();
         let fingerprint = weights.fingerprint(&graph);
         let head =
             AttributeHead::new(&Weights::from_bytes(include_bytes!("../../../weights/attributes.safetensors"))?)?;
         let head = (head.embedder == fingerprint).then_some(head);
-        Ok(Self { engine: Engine::Own(Backend::new(graph, weights, runtime, true)?), fingerprint, head })
+        let backend = Backend::new(graph, weights, runtime, true)?;
+        Ok(Self { engine: Engine::Own { backend, crop, features }, fingerprint, head })
     }
 
     pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
@@ -61,6 +65,14 @@ impl Embedder {
         self.head.as_ref()
     }
 
+    /// The `[height, width]` to which people are stretched.
+    pub fn crop(&self) -> [usize; 2] {
+        match &self.engine {
+            Engine::Own { crop, .. } => *crop,
+            Engine::Onnx(model) => model.crop(),
+        }
+    }
+
     /// Vectors can be compared only if their embedders have the same fingerprint, on whatever device they ran.
     pub fn fingerprint(&self) -> String {
         self.fingerprint.clone()
@@ -78,7 +90,9 @@ impl Embedder {
     /// The vectors alone.
     pub fn embed<'a>(&self, people: impl IntoIterator<Item = (Picture<'a>, Rect)>) -> Result<Vec<Descriptor>> {
         match &self.engine {
-            Engine::Own(backend) => Ok(backend.run(people, CROP)?.chunks(FEATURES).map(Descriptor::new).collect()),
+            Engine::Own { backend, crop, features } => {
+                Ok(backend.run(people, *crop)?.chunks(*features).map(Descriptor::new).collect())
+            }
             Engine::Onnx(model) => model.embed(&Vec::from_iter(
                 people.into_iter().map(|(picture, person)| picture.sample(person, model.crop())),
             )),

@@ -4,6 +4,7 @@ use super::fit::{Comparison, Sample, centre_cameras, other_takes, ranks};
 use crate::train::embedder::EmbedderTask;
 use crate::train::{Plan, train};
 use anyhow::{Context, Result, ensure};
+use reidd_vision::nn::mudeep::Layout;
 use reidd_vision::nn::{Runtime, Weights};
 use reidd_vision::{Embedder, Photo};
 use std::collections::BTreeSet;
@@ -36,7 +37,7 @@ pub fn fine_tune(crops: &[Crop], start: &Weights, plan: Plan, stop: &AtomicBool)
     }
     let plan = Plan { out: work.path().join("run"), ..plan };
     ensure!(
-        train(&EmbedderTask::new(&[folder], 0.0, BATCH, &plan.device)?, start, &plan, stop)?,
+        train(&EmbedderTask::new(&[folder], Layout::of(start)?, 0.0, BATCH, &plan.device)?, start, &plan, stop)?,
         "stopped; nothing was kept"
     );
 

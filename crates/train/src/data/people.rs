@@ -62,6 +62,16 @@ pub fn read_for_training(folder: &Path) -> Result<Vec<Vec<Crop>>> {
     Ok(people.into_values().collect())
 }
 
+/// Crops under any names, less CUHK01's test people.
+pub fn read_unlabelled(folder: &Path) -> Result<Vec<CachedPhoto>> {
+    let mut photos = find_photos(folder)?;
+    if is_cuhk01(&photos) {
+        let person = |photo: &Path| cuhk01_name(photo)?.0.parse::<u32>().ok();
+        photos.retain(|photo| !person(photo).is_some_and(|person| CUHK01_TEST_PEOPLE.contains(&person)));
+    }
+    Ok(photos.into_iter().map(CachedPhoto::new).collect())
+}
+
 /// The vectors of each training person of each folder.
 pub fn vectors_by_person(folders: &[PathBuf], vectors: Vectors) -> Result<Vec<Vec<Descriptor>>> {
     let mut all = Vec::new();

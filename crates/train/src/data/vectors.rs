@@ -19,15 +19,20 @@ pub struct Vectors<'a> {
     pub cache: Option<&'a Path>,
 }
 
+/// Changes if a file is added, removed, moved or written to.
+pub fn fingerprint_of_files(files: &[impl AsRef<Path>]) -> Result<String> {
+    let identity = |path: &Path| {
+        let about = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        anyhow::Ok(format!("{:?} {} {:?}", path.canonicalize()?, about.len(), about.modified()?))
+    };
+    let identities = files.iter().map(|file| identity(file.as_ref())).collect::<Result<Vec<_>>>()?;
+    Ok(fingerprint(identities))
+}
+
 impl Vectors<'_> {
     pub fn of(self, crops: &[impl AsRef<Path> + Sync]) -> Result<Vec<Descriptor>> {
         let Some(folder) = self.cache.filter(|_| !crops.is_empty()) else { return self.embed(crops) };
-        let identity = |path: &Path| {
-            let about = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
-            anyhow::Ok(format!("{:?} {} {:?}", path.canonicalize()?, about.len(), about.modified()?))
-        };
-        let identities = crops.iter().map(|crop| identity(crop.as_ref())).collect::<Result<Vec<_>>>()?;
-        let file = folder.join(format!("{}-{}.safetensors", self.embedder.fingerprint(), fingerprint(identities)));
+        let file = folder.join(format!("{}-{}.safetensors", self.embedder.fingerprint(), fingerprint_of_files(crops)?));
         if !file.exists() {
             std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
             Weights([(VECTORS.to_owned(), stack(self.embed(crops)?.iter())?)].into()).write(&file)?;

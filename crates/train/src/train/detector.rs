@@ -167,7 +167,7 @@ impl Task for DetectorTask {
         Vec::new()
     }
 
-    fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Self::Truth>)> {
+    fn batch(&self, _step: u32, rng: &mut StdRng) -> Result<(Tensor, Vec<Self::Truth>)> {
         let format @ (size, _) = FORMATS[rng.random_range(0..FORMATS.len())];
         let count = (self.pixels_in_batch / (size[0] * size[1])).max(1);
         make_batch(rng, count, size, |_, rng| augmented(self, format, rng))

@@ -14,7 +14,7 @@ use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom, index};
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Rect, UNIT};
-use reidd_vision::nn::mudeep::{self, CROP, STRIPE_WIDTH, STRIPES};
+use reidd_vision::nn::mudeep::Layout;
 use reidd_vision::nn::{Graph, Network, Runtime, Weights};
 use reidd_vision::{Embedder, standardise};
 use std::ops::Range;
@@ -34,12 +34,15 @@ pub struct EmbedderTask {
     sources: Vec<Range<usize>>,
     held_out: Benchmark,
     people_in_batch: usize,
+    layout: Layout,
+    /// The parts of the vector that are each asked who they show. A head over all stripes gives only one.
+    stripes: usize,
     /// `[stripe and person][feature]`
     classifier: Var,
 }
 
 impl EmbedderTask {
-    pub fn new(folders: &[PathBuf], hold_out: f32, batch: usize, device: &Device) -> Result<Self> {
+    pub fn new(folders: &[PathBuf], layout: Layout, hold_out: f32, batch: usize, device: &Device) -> Result<Self> {
         let (mut people, mut sources, mut held_out) = (Vec::new(), Vec::new(), Vec::new());
         let mut rng = StdRng::seed_from_u64(0);
         for (source, folder) in folders.iter().enumerate() {
@@ -56,10 +59,17 @@ impl EmbedderTask {
             sources.push(people.len()..people.len() + found.len());
             people.extend(found);
         }
-        let classifier = Var::zeros((STRIPES * people.len(), STRIPE_WIDTH), DType::F32, device)?;
+        let output = layout.graph(&Weights::default())?.output(layout.crop());
+        let stripes = output.height;
+        let classifier = Var::zeros((stripes * people.len(), output.channels), DType::F32, device)?;
         let held_out = Benchmark::of_crops(held_out, None);
         let people_in_batch = (batch / 2).clamp(2, people.len());
-        Ok(Self { people, sources, held_out, people_in_batch, classifier })
+        Ok(Self { people, sources, held_out, people_in_batch, layout, stripes, classifier })
+    }
+
+    /// `[stripe][person][feature]`
+    fn by_stripe(&self, classifier: &Tensor) -> Result<Tensor> {
+        Ok(classifier.reshape((self.stripes, self.people.len(), ()))?)
     }
 
     fn rivals(&self, person: usize) -> Range<usize> {
@@ -77,7 +87,7 @@ impl EmbedderTask {
     }
 
     fn draw_people(&self, rng: &mut StdRng) -> Result<Vec<usize>> {
-        let stripes = self.classifier.as_detached_tensor().reshape((STRIPES, (), STRIPE_WIDTH))?;
+        let stripes = self.by_stripe(&self.classifier.as_detached_tensor())?;
         let (classifier, mut chosen) = (unit_rows(&stripes.transpose(0, 1)?.flatten_from(1)?)?, Vec::new());
         // Between drawing people evenly and drawing crops evenly.
         let weight = |person: usize| (self.people[person].len() as f64).powf(0.75);
@@ -101,7 +111,7 @@ fn two_views<'a>(crops: &'a [Crop], rng: &mut StdRng) -> [&'a Crop; 2] {
     [&crops[first], &crops[(first + apart.round() as usize) % crops.len()]]
 }
 
-fn augmented(crop: &Crop, rng: &mut StdRng) -> Result<Vec<u8>> {
+fn augmented(crop: &Crop, size: [usize; 2], rng: &mut StdRng) -> Result<Vec<u8>> {
     let photo = crop.photo.get()?;
     let centre = [0.5 + rng.random_range(-0.08..0.08), 0.5 + rng.random_range(-0.04..0.04)];
     // A detector's boxes are often narrower than the data sets' crops.
@@ -110,22 +120,22 @@ fn augmented(crop: &Crop, rng: &mut StdRng) -> Result<Vec<u8>> {
     if rng.random_bool(0.03) {
         region.h *= rng.random_range(0.55..0.85);
     }
-    let mut image = photo.picture().sample(region.mapped(UNIT, photo.picture().bounds()), CROP);
+    let mut image = photo.picture().sample(region.mapped(UNIT, photo.picture().bounds()), size);
     if rng.random_bool(0.5) {
-        augment::mirror(&mut image, CROP[1]);
+        augment::mirror(&mut image, size[1]);
     }
     if rng.random_bool(0.2) {
-        image = augment::coarsen(&image, CROP, rng.random_range(0.35..0.8));
+        image = augment::coarsen(&image, size, rng.random_range(0.35..0.8));
     }
     LIGHTING.apply(&mut image, rng);
     if rng.random_bool(0.25) {
-        augment::shade(&mut image, CROP, 0.4, rng);
+        augment::shade(&mut image, size, 0.4, rng);
     }
     if rng.random_bool(0.15) {
-        image = augment::compress(&image, CROP, rng.random_range(20..60))?;
+        image = augment::compress(&image, size, rng.random_range(20..60))?;
     }
     if rng.random_bool(0.25) {
-        augment::erase(&mut image, CROP, rng);
+        augment::erase(&mut image, size, rng);
     }
     Ok(standardise(image))
 }
@@ -135,7 +145,11 @@ impl Task for EmbedderTask {
     type Truth = Identity;
 
     fn graph(&self, weights: &Weights) -> Result<Graph> {
-        mudeep::compact(weights)
+        self.layout.graph(weights)
+    }
+
+    fn constants(&self) -> Result<Weights> {
+        self.layout.constants()
     }
 
     fn extra_variables(&self) -> Vec<(&str, &Var)> {
@@ -146,28 +160,29 @@ impl Task for EmbedderTask {
     /// they start as the mean feature of the person's first and last crop.
     fn begin(&self, network: &Network) -> Result<()> {
         let means = self.people.chunks(self.people_in_batch).map(|people| {
-            let (images, _) = make_batch(&mut StdRng::seed_from_u64(0), 2 * people.len(), CROP, |index, _| {
-                let crops = &people[index / 2];
-                let photo = crops[index % 2 * (crops.len() - 1)].photo.get()?;
-                Ok((standardise(photo.picture().sample(photo.picture().bounds(), CROP)), ()))
-            })?;
-            Ok(network.forward(&images, false)?.reshape(((), 2, STRIPES, STRIPE_WIDTH))?.mean(1)?)
+            let (images, _) =
+                make_batch(&mut StdRng::seed_from_u64(0), 2 * people.len(), self.layout.crop(), |index, _| {
+                    let crops = &people[index / 2];
+                    let photo = crops[index % 2 * (crops.len() - 1)].photo.get()?;
+                    Ok((standardise(photo.picture().sample(photo.picture().bounds(), self.layout.crop())), ()))
+                })?;
+            Ok(network.forward(&images, false)?.reshape((people.len(), 2, self.stripes, ()))?.mean(1)?)
         });
         let means = Tensor::cat(&means.collect::<Result<Vec<_>>>()?, 0)?.transpose(0, 1)?.flatten_to(1)?;
         Ok(self.classifier.set(&(unit_rows(&means)? * FIRST_LENGTH)?)?)
     }
 
-    fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Identity>)> {
+    fn batch(&self, _step: u32, rng: &mut StdRng) -> Result<(Tensor, Vec<Identity>)> {
         let people = self.draw_people(rng)?;
         let crops: Vec<_> = people.iter().flat_map(|&person| two_views(&self.people[person], rng)).collect();
-        make_batch(rng, crops.len(), CROP, |index, rng| {
+        make_batch(rng, crops.len(), self.layout.crop(), |index, rng| {
             let person = people[index / 2];
-            Ok((augmented(crops[index], rng)?, Identity { person, rivals: self.rivals(person) }))
+            Ok((augmented(crops[index], self.layout.crop(), rng)?, Identity { person, rivals: self.rivals(person) }))
         })
     }
 
     fn loss(&self, output: &Tensor, truth: &[Identity]) -> Result<(f32, Tensor)> {
-        embedder_loss::loss(&output.squeeze(2)?, &self.classifier.reshape((STRIPES, (), STRIPE_WIDTH))?, truth)
+        embedder_loss::loss(&output.squeeze(2)?, &self.by_stripe(&self.classifier)?, truth)
     }
 
     fn validate(&self, weights: &Weights) -> Result<Option<String>> {
@@ -182,6 +197,9 @@ mod tests {
     use super::*;
     use std::collections::BTreeSet;
 
+    const STRIPES: usize = 4;
+    const STRIPE_WIDTH: usize = 128;
+
     #[test]
     fn a_batch_has_distinct_people_in_groups_that_look_alike() {
         // Two data sets of 22 people, each with two styles of dress.
@@ -194,6 +212,8 @@ mod tests {
             sources: vec![0..22, 22..44],
             held_out: Benchmark::of_crops(Vec::new(), None),
             people_in_batch: 30,
+            layout: Layout::of(&Weights::default()).unwrap(),
+            stripes: STRIPES,
             classifier: Var::from_tensor(&classifier).unwrap(),
         };
         for seed in 0..20 {

@@ -5,6 +5,7 @@ pub mod attributes;
 mod augment;
 pub mod detector;
 mod detector_loss;
+pub mod distil;
 pub mod embedder;
 mod embedder_loss;
 pub mod paper;

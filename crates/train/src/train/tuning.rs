@@ -18,13 +18,17 @@ pub trait Task: Sync {
 
     /// The network that suits the weights that training starts or resumes from.
     fn graph(&self, weights: &Weights) -> Result<Graph>;
+    /// What `graph` needs to find in the weights beside their layers.
+    fn constants(&self) -> Result<Weights> {
+        Ok(Weights::default())
+    }
     /// Variables of the loss, which are trained but not shipped.
     fn extra_variables(&self) -> Vec<(&str, &Var)>;
     /// Gives those variables their first values, unless training is resumed.
     fn begin(&self, _network: &Network) -> Result<()> {
         Ok(())
     }
-    fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<Self::Truth>)>;
+    fn batch(&self, step: u32, rng: &mut StdRng) -> Result<(Tensor, Vec<Self::Truth>)>;
     /// The loss, and a scalar that has its gradient.
     fn loss(&self, output: &Tensor, truth: &[Self::Truth]) -> Result<(f32, Tensor)>;
     /// Figures for the held-out images, if any were held out.
@@ -74,7 +78,7 @@ impl<T: Task> Learner for Tuning<'_, T> {
     const NAME: &'static str = T::NAME;
 
     fn learn(&mut self, step: u32) -> Result<f32> {
-        let (images, truth) = self.task.batch(&mut self.plan.rng(step))?;
+        let (images, truth) = self.task.batch(step, &mut self.plan.rng(step))?;
         let (loss, objective) = self.task.loss(&self.network.forward(&images, true)?, &truth)?;
         self.adam.step(&objective.backward()?, step, self.plan.rate_at(step))?;
         Ok(loss)
@@ -89,8 +93,9 @@ impl<T: Task> Learner for Tuning<'_, T> {
     }
 
     fn export(&self) -> Result<(Weights, Option<String>)> {
-        let batches = (0..CALIBRATION_BATCHES).map(|step| Ok(self.task.batch(&mut self.plan.rng(step))?.0));
-        let weights = self.network.export(&batches.collect::<Result<Vec<_>>>()?)?;
+        let batches = (0..CALIBRATION_BATCHES).map(|step| Ok(self.task.batch(step, &mut self.plan.rng(step))?.0));
+        let mut weights = self.network.export(&batches.collect::<Result<Vec<_>>>()?)?;
+        weights.0.extend(self.task.constants()?.0);
         let figures = self.task.validate(&weights)?;
         Ok((weights, figures))
     }

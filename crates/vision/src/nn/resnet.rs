@@ -4,6 +4,9 @@ use super::Weights;
 use super::graph::{Conv, Graph, Value};
 use reidd_kernels::{Reduce, Window};
 
+/// In each of ResNet-18's stages.
+const BLOCKS: usize = 2;
+
 /// ImageNet's first layers suit people as they are, and they are the dearest to train.
 pub fn is_frozen(name: &str) -> bool {
     name == "conv1" || name.starts_with("layer1.")
@@ -31,8 +34,18 @@ pub fn stem(graph: &mut Graph, slim: bool) -> Value {
 }
 
 pub fn halving_layer(graph: &mut Graph, name: &str, input: Value, filters: usize) -> Value {
-    let x = block(graph, &format!("{name}.0"), input, filters, true);
-    block(graph, &format!("{name}.1"), x, filters, false)
+    stage(graph, name, input, filters, BLOCKS)
+}
+
+/// Residual blocks, the first of which halves the size.
+pub fn stage(graph: &mut Graph, name: &str, input: Value, filters: usize, blocks: usize) -> Value {
+    (0..blocks).fold(input, |x, index| block(graph, &format!("{name}.{index}"), x, filters, index == 0))
+}
+
+/// The length of a stage: ResNet-18's, and any blocks that `weights` add to it.
+pub fn blocks_in(weights: &Weights, stage: &str) -> usize {
+    let added = (BLOCKS..).take_while(|index| weights.0.contains_key(&format!("{stage}.{index}.conv2")));
+    BLOCKS + added.count()
 }
 
 fn block(graph: &mut Graph, name: &str, input: Value, filters: usize, halve: bool) -> Value {
