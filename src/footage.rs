@@ -59,7 +59,7 @@ pub fn gather(config: &Config, detector: Detector, embedder: Embedder) -> Result
         if let CameraMessage::Tracks { step, .. } = message {
             track_ids.extend(linker.observe(time, step.sightings));
             for event in linker.take_events() {
-                identities.apply(&event.happening);
+                identities.apply(&event.kind);
             }
         }
         if collected.lock().count >= MAX_CROPS {

@@ -55,7 +55,7 @@ impl MotFiles {
     pub fn identify(&mut self, tracks: &[(TrackKey, Option<TrackId>)], events: &[Event]) {
         self.tracks.extend(tracks.iter().filter_map(|&(key, id)| Some((key, id?))));
         for event in events.iter() {
-            self.identities.apply(&event.happening);
+            self.identities.apply(&event.kind);
         }
     }
 

@@ -6,7 +6,7 @@
 use crate::store::Span;
 use parking_lot::{RwLock, RwLockReadGuard};
 use reidd_core::domain::{CameraId, Description, Descriptor, Presence, Sighting, Timestamp, TrackId};
-use reidd_core::link::Code;
+use reidd_core::link::BinaryHash;
 use std::collections::BTreeMap;
 
 /// Lower than a half, since missing somebody costs a search more than a poor match far down the list.
@@ -20,7 +20,7 @@ struct Entry {
     last: Timestamp,
     open: bool,
     description: Option<Description>,
-    code: Option<Code>,
+    code: Option<BinaryHash>,
 }
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub struct Query<'a> {
     /// Open tracks are in view until this time.
     pub now: Timestamp,
     pub span: Span,
-    pub code: Option<Code>,
+    pub code: Option<BinaryHash>,
     /// By their place in `ATTRIBUTES`.
     pub attributes: &'a [usize],
 }
@@ -64,7 +64,7 @@ impl SearchIndex {
             last: sighting.last.time,
             open: sighting.presence != Presence::Ended,
             description,
-            code: sighting.appearance.as_ref().map(|appearance| Code::new(appearance.descriptor.values())),
+            code: sighting.appearance.as_ref().map(|appearance| BinaryHash::new(appearance.descriptor.values())),
         };
         self.0.write().insert(id, entry);
     }
@@ -80,7 +80,7 @@ impl SearchIndex {
 
     pub fn renew(&self, id: TrackId, vector: &Descriptor) {
         if let Some(entry) = self.0.write().get_mut(&id) {
-            entry.code.get_or_insert_with(|| Code::new(vector.values()));
+            entry.code.get_or_insert_with(|| BinaryHash::new(vector.values()));
         }
     }
 

@@ -12,6 +12,9 @@ use std::path::Path;
 
 /// Keeps the noise of a flat crop from being stretched into texture.
 pub(super) const LEAST_SPREAD: f32 = 12.0;
+/// A crop's width and height over its box's, and its least width over its box's height.
+const CROP_MARGINS: [f32; 2] = [1.1, 1.04];
+const NARROWEST_CROP: f32 = 0.4;
 
 pub struct Embedder {
     engine: Engine,
@@ -98,6 +101,13 @@ impl Embedder {
             )),
         }
     }
+}
+
+/// What to embed of a detected person, in the pixels of `picture`. A detector's box is tighter than the crops that
+/// embedders learn from, and stretching a thin one would fatten the person.
+pub fn crop_around(person: Rect, picture: Picture) -> Rect {
+    let width = (person.w * CROP_MARGINS[0]).max(person.h * NARROWEST_CROP);
+    Rect::around(person.centre(), width, person.h * CROP_MARGINS[1]).intersection(picture.bounds())
 }
 
 /// Takes a camera's exposure and contrast out of a crop, and leaves its colours.

@@ -19,7 +19,7 @@ mod source_region;
 pub use canvas::Canvas;
 pub use crop_quality::CropQuality;
 pub use detector::Detector;
-pub use embedder::{Embedder, standardise};
+pub use embedder::{Embedder, crop_around, standardise};
 pub use mask::Mask;
 pub use motion::MotionDetector;
 pub use nms::{Boxes, non_maximum_suppression};

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use reidd_core::domain::{Descriptor, Detection, Rect, Thumbnail};
 use reidd_site::{PhotoEmbedder, Refusal};
 use reidd_vision::nn::Runtime;
-use reidd_vision::{Detector, Embedder, Photo, Picture};
+use reidd_vision::{Detector, Embedder, Photo, Picture, crop_around};
 use std::sync::{Arc, OnceLock};
 
 /// A photo this many times as tall as wide may be a crop of one person already.
@@ -74,7 +74,10 @@ impl PhotoEmbedder for Photos {
     fn embed_photo(&self, file: &[u8]) -> Result<Descriptor> {
         let photo = Photo::decode(file).map_err(|error| Refusal::Invalid(format!("{error:#}")))?;
         let person = self.find_person(photo.picture())?;
-        self.embedder()?.embed([(photo.picture(), person)])?.pop().context("the embedder gave no vector")
+        self.embedder()?
+            .embed([(photo.picture(), crop_around(person, photo.picture()))])?
+            .pop()
+            .context("the embedder gave no vector")
     }
 
     fn embed_thumbnails(&self, thumbnails: &[Thumbnail]) -> Result<Vec<Option<Descriptor>>> {

@@ -11,7 +11,7 @@ use log::error;
 use reidd_core::domain::{Appearance, CameraId, DownReason, Rect, Timestamp, UNIT};
 use reidd_core::report::{CameraMessage, Failure, Report};
 use reidd_core::track::{Step, Tracker};
-use reidd_vision::{Detector, Embedder, Picture};
+use reidd_vision::{Detector, Embedder, Picture, crop_around};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -208,7 +208,7 @@ impl<'a> CameraWorker<'a> {
 
 /// `people` are in fractions of the picture.
 fn describe(embedder: &Embedder, picture: Picture, people: &[Rect]) -> Result<Vec<Appearance>> {
-    let crops = people.iter().map(|person| (picture, person.mapped(UNIT, picture.bounds())));
+    let crops = people.iter().map(|person| (picture, crop_around(person.mapped(UNIT, picture.bounds()), picture)));
     let mut appearances = embedder.describe(crops)?;
     // Grey clothes in a coloured scene are a colour, and so are coloured clothes in a grey one.
     if !people.is_empty() && picture.is_grey(UNIT) {

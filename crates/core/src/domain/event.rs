@@ -52,7 +52,7 @@ pub struct Subject {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Happening {
+pub enum EventKind {
     CameraUp(CameraId),
     CameraDown(CameraId, DownReason),
     TrackStarted(Subject),
@@ -70,5 +70,5 @@ pub enum Happening {
 pub struct Event {
     pub seq: u64,
     pub time: Timestamp,
-    pub happening: Happening,
+    pub kind: EventKind,
 }

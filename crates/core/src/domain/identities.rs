@@ -1,6 +1,6 @@
 //! Who each track finally is, as a reader of the events works it out.
 
-use super::{Happening, PersonId, TrackId};
+use super::{EventKind, PersonId, TrackId};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -10,12 +10,12 @@ pub struct Identities {
 }
 
 impl Identities {
-    pub fn apply(&mut self, happening: &Happening) {
-        match *happening {
-            Happening::PersonNew { subject, person }
-            | Happening::PersonLinked { subject, person, .. }
-            | Happening::PersonCorrected { subject, person, .. } => drop(self.tracks.insert(subject.track, person)),
-            Happening::PersonMerged { person, was, .. } => drop(self.merged_into.insert(was, person)),
+    pub fn apply(&mut self, kind: &EventKind) {
+        match *kind {
+            EventKind::PersonNew { subject, person }
+            | EventKind::PersonLinked { subject, person, .. }
+            | EventKind::PersonCorrected { subject, person, .. } => drop(self.tracks.insert(subject.track, person)),
+            EventKind::PersonMerged { person, was, .. } => drop(self.merged_into.insert(was, person)),
             _ => {}
         }
     }

@@ -13,7 +13,7 @@ mod time;
 
 pub use description::{ATTRIBUTES, Description};
 pub use descriptor::{Descriptor, add_scaled, dot, levelled};
-pub use event::{Counters, DownReason, Event, Happening, PersonId, RevisionReason, Subject, TrackId};
+pub use event::{Counters, DownReason, Event, EventKind, PersonId, RevisionReason, Subject, TrackId};
 pub use identities::Identities;
 pub use rect::{Detection, Rect, UNIT};
 pub use secret::Secret;

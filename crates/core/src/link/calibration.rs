@@ -1,29 +1,34 @@
-//! Turns a similarity into odds, on a scale that is learned from this site and this embedder.
+//! Turns a similarity into a likelihood ratio, on a scale that is learned from this site and this embedder.
 //!
 //! Tracks that cannot be one person show how alike strangers look. How alike one person looks is fitted by
-//! expectation-maximisation: each ended track adds its candidates, weighed by their probability.
+//! expectation-maximisation: each track adds its origins, weighed by their probability.
 
 use serde::{Deserialize, Serialize};
 
-/// Before anything is learned: the spread of strangers' similarity, and the similarity of two long tracks of one
-/// person. Then the pairs that each guess is worth, and the pairs that are remembered.
-const FIRST_SPREAD: f32 = 0.11;
-const FIRST_SAME: f32 = 0.62;
+/// Before anything is learned: the spread of strangers' similarity, and the pairs that this guess is worth.
+const FIRST_STRANGER_SPREAD: f32 = 0.11;
 const STRANGER_CAUTION: f32 = 4.0;
-const SAME_CAUTION: f32 = 10.0;
+/// The same for two long tracks of one person: their similarity in different cameras and in one, the share of it that is
+/// left minutes later, and its spread.
+const FIRST_ACROSS: f32 = 0.5;
+const FIRST_WITHIN: f32 = 0.62;
+const FIRST_LATER: f32 = 0.9;
+const OWN_CAUTION: f32 = 20.0;
+const FIRST_OWN_SPREAD: f32 = 0.16;
+const OWN_SPREAD_CAUTION: f32 = 15.0;
+/// Bounds on what is learned. The pairs that are found first are the most alike, and must not shut out the rest.
+const OWN_SIMILARITIES: (f32, f32) = (0.25, 0.92);
+const LEAST_OWN_SPREAD: f32 = 0.12;
+const LEAST_STRANGER_SPREAD: f32 = 0.08;
+/// The pairs that are remembered, and those that a calibration is still worth under another metric.
 const MEMORY: f32 = 2000.0;
-/// The pairs that a calibration is still worth under another metric.
 const DOUBTED: f32 = 40.0;
-/// Two bell curves of equal width give log odds that rise by their separation over their variance. The variance is
-/// that of strangers, plus this much for one person's changing look.
-const OWN_VARIANCE: f32 = 0.015;
-const SHARPNESS: f32 = 1.0;
-/// The share of the way from strangers to one person at which similarity says nothing, and how much higher it lies in
-/// one camera, where the light and the background are shared too.
-const NEUTRAL: f32 = 0.37;
-const SAME_CAMERA: f32 = 0.06;
-/// How far that point rises with the spread of a common look, such as a dark coat.
-const COMMONNESS: f32 = 1.8;
+/// The standard deviations above which strangers' similarity falls off exponentially.
+const TAIL: f32 = 1.75;
+/// Strangers in one camera share its light and background, which widens their spread by this share.
+const WITHIN_SPREAD: f32 = 0.1;
+/// The share of one person's pairs in which a bad crop or a change of coat leaves them looking like strangers.
+const UNRECOGNISABLE: f64 = 0.002;
 
 /// A weighted mean that fades.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +41,10 @@ impl Mean {
     fn add(&mut self, value: f32, weight: f32) {
         let kept = 1.0 - weight / MEMORY;
         *self = Self { weight: self.weight * kept + weight, sum: self.sum * kept + weight * value };
+        // More may be taken back than fading has left.
+        if self.weight < 1e-3 {
+            *self = Self::default();
+        }
     }
 
     fn starting_from(self, guess: f32, caution: f32) -> f32 {
@@ -64,21 +73,33 @@ impl Commonness {
     }
 }
 
+/// What lies between two tracks. One person looks more alike with less.
+#[derive(Clone, Copy, Debug)]
+pub enum Separation {
+    /// A walk from one camera to another.
+    Cameras,
+    /// A short absence from one camera.
+    Moments,
+    /// A long absence, whatever the cameras.
+    Minutes,
+}
+
 /// How alike two groups of tracks look.
 #[derive(Clone, Copy)]
 pub struct Comparison {
+    /// Above the mean of strangers'.
     pub similarity: f32,
-    /// From 0 to 1: the share of the similarity that is left by the noise of having few crops.
-    pub reliability: f32,
-    /// The share of their pairs of tracks that are in one camera.
-    pub same_camera: f32,
+    /// One person's groups would have these multiples of the similarity of two long tracks, one for each `Separation`.
+    pub gains: [f32; 3],
     pub others: Commonness,
 }
 
-impl Comparison {
-    fn above_strangers(&self) -> f32 {
-        self.similarity - self.others.mean - SAME_CAMERA * self.same_camera
-    }
+/// Two tracks that may be one person.
+#[derive(Clone, Copy, Debug)]
+pub struct Pair {
+    pub separation: Separation,
+    /// Above the mean of strangers', as it would be if both tracks were long.
+    pub similarity: f32,
 }
 
 /// The similarities of people seen together.
@@ -100,8 +121,24 @@ impl Strangers {
 
     pub fn commonness(&self) -> Commonness {
         let mean = self.similarity.starting_from(0.0, STRANGER_CAUTION);
-        let square = self.square.starting_from(FIRST_SPREAD.powi(2) + mean * mean, STRANGER_CAUTION);
+        let square = self.square.starting_from(FIRST_STRANGER_SPREAD.powi(2) + mean * mean, STRANGER_CAUTION);
         Commonness { mean, variance: (square - mean * mean).max(1e-4), twins: 0.0 }
+    }
+}
+
+/// The similarities of one person's tracks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Own {
+    similarity: Mean,
+    square: Mean,
+}
+
+impl Own {
+    fn mean_and_variance(&self, guess: f32) -> (f32, f32) {
+        let mean = self.similarity.starting_from(guess, OWN_CAUTION);
+        let weight = self.square.weight;
+        let sum = self.square.sum - 2.0 * mean * self.similarity.sum + mean * mean * weight;
+        (mean, Mean { weight, sum: sum.max(0.0) }.starting_from(FIRST_OWN_SPREAD.powi(2), OWN_SPREAD_CAUTION))
     }
 }
 
@@ -109,37 +146,66 @@ impl Strangers {
 #[serde(default)]
 pub struct Calibration {
     pub strangers: Strangers,
-    same: Mean,
-    /// A track's spread of similarity to the crowd, over that of people seen together.
-    spread: Mean,
+    /// One for each `Separation`.
+    own: [Own; 3],
+}
+
+fn bell(value: f32, mean: f32, variance: f32) -> f64 {
+    f64::from(-(value - mean).powi(2) / (2.0 * variance)).exp() / f64::from(variance.sqrt())
 }
 
 impl Calibration {
     /// Keeps what was learned, but lets a few new pairs outweigh it.
     pub fn doubt(&mut self) {
         let Strangers { similarity, square } = &mut self.strangers;
-        for mean in [similarity, square, &mut self.same, &mut self.spread] {
+        let own = self.own.iter_mut().flat_map(|own| [&mut own.similarity, &mut own.square]);
+        for mean in own.chain([similarity, square]) {
             let kept = (DOUBTED / mean.weight).min(1.0);
-            (mean.weight, mean.sum) = (mean.weight * kept, mean.sum * kept);
+            mean.weight *= kept;
+            mean.sum *= kept;
         }
     }
 
-    pub fn learn_spread(&mut self, look: Commonness) {
-        self.spread.add((look.variance / self.strangers.commonness().variance).sqrt(), 1.0);
+    /// A negative `probability` takes the pair back.
+    pub fn learn(&mut self, pair: Pair, probability: f32) {
+        let own = &mut self.own[pair.separation as usize];
+        own.similarity.add(pair.similarity, probability);
+        own.square.add(pair.similarity.powi(2), probability);
     }
 
-    pub fn learn_same(&mut self, seen: Comparison, probability: f32) {
-        self.same.add(seen.above_strangers() / seen.reliability, probability * seen.reliability);
+    /// The mean and variance that this comparison's similarity would have in one person.
+    fn expected(&self, seen: Comparison) -> (f32, f32) {
+        let across = self.own[Separation::Cameras as usize].mean_and_variance(FIRST_ACROSS);
+        let within = self.own[Separation::Moments as usize].mean_and_variance(FIRST_WITHIN.max(across.0));
+        let later = self.own[Separation::Minutes as usize].mean_and_variance(FIRST_LATER * across.0);
+        let each = [across, (within.0.max(across.0), within.1), later];
+        let total_gain: f32 = seen.gains.iter().sum();
+        let mut mean = 0.0;
+        let mut variance = 0.0;
+        for (own, gain) in each.into_iter().zip(seen.gains) {
+            mean += gain * own.0;
+            variance += gain / total_gain * own.1;
+        }
+        (mean.clamp(OWN_SIMILARITIES.0, OWN_SIMILARITIES.1), variance.max(LEAST_OWN_SPREAD.powi(2)))
     }
 
     /// The log of how much likelier this likeness is in one person than in two.
     pub fn log_odds(&self, seen: Comparison) -> f32 {
-        let Commonness { variance, twins, .. } = seen.others;
-        let separation = self.same.starting_from(FIRST_SAME, SAME_CAUTION).max(0.0);
-        let usual = self.spread.starting_from(1.0, 1.0) * self.strangers.commonness().variance.sqrt();
-        let neutral = NEUTRAL * separation * seen.reliability + COMMONNESS * (variance.sqrt() - usual);
-        let odds = SHARPNESS * separation / (variance + OWN_VARIANCE) * (seen.above_strangers() - neutral);
+        let (own, own_variance) = self.expected(seen);
+        let within_share = seen.gains[Separation::Moments as usize] / seen.gains.iter().sum::<f32>();
+        let spread = (seen.others.variance.sqrt() * (1.0 + WITHIN_SPREAD * within_share)).max(LEAST_STRANGER_SPREAD);
+        // Outside these bounds the ratio of the two curves would turn back.
+        let similarity = seen.similarity.max(-spread).min(own + own_variance * TAIL / spread);
+        let one = bell(similarity, own, own_variance);
+        let two = bell_with_tail(similarity, spread);
         // If one person in ten looks like this, no likeness is worth more than ten to one.
-        -((-odds.clamp(-40.0, 40.0)).exp() + twins).ln()
+        ((one + UNRECOGNISABLE * two) / (two + f64::from(seen.others.twins) * one)).ln() as f32
     }
+}
+
+/// Strangers' similarity. People who dress alike make its upper tail exponential.
+fn bell_with_tail(value: f32, spread: f32) -> f64 {
+    let deviations = value / spread;
+    let exponent = if deviations < TAIL { -deviations.powi(2) / 2.0 } else { TAIL * (TAIL / 2.0 - deviations) };
+    f64::from(exponent).exp() / f64::from(spread)
 }

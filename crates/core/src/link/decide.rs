@@ -1,62 +1,32 @@
 //! Gives each track a person, and revises that as evidence comes.
 
-use super::contest::Entrant;
-use super::evidence::predecessor;
+use super::association::Choice;
 use super::gallery::{Track, Verdict};
 use super::linker::Linker;
-use super::transit::origin;
-use crate::domain::{Happening, PersonId, Presence, RevisionReason, TrackId};
+use super::transit::may_be_on_path;
+use crate::domain::{EventKind, PersonId, RevisionReason, TrackId};
 
 /// A link less likely than this is not made: a wrong link costs more than a missed one.
-const LEAST_CONFIDENCE: f32 = 0.65;
+const LEAST_TO_LINK: f32 = 0.65;
+/// Nor is one whose log odds from looks alone are under this, unless it is along a path. Among people in uniform,
+/// timing would otherwise make links, and then learn from them.
+const LEAST_LIKENESS: f32 = 1.0;
+/// For joining two journeys, which spoils both if it is wrong.
+const LEAST_TO_MERGE: f32 = 0.8;
 /// A link is taken back once it is less likely than this.
 const LEAST_TO_KEEP: f32 = 0.3;
-/// The log odds at which two people are merged.
-const MERGING_ODDS: f32 = 2.0;
 
 impl Linker {
-    /// Decides the tracks of one frame.
-    pub(super) fn decide_together(&mut self, mut tracks: Vec<TrackId>) {
-        tracks.sort();
-        tracks.dedup();
-        let (pinned, mut tracks): (Vec<_>, Vec<_>) =
-            tracks.into_iter().partition(|&id| self.gallery.track(id).is_pinned());
-        pinned.into_iter().for_each(|id| self.evict_rivals(id));
-        tracks.retain(|&id| self.gallery.track(id).crops() > 0);
-        let entrants = self.contest(&tracks, true);
-        let sighted = || entrants.iter().filter(|entrant| tracks.contains(&entrant.id));
-        sighted().for_each(|entrant| self.learn_from(entrant));
-        let announced: Vec<_> = sighted().map(|entrant| self.gallery.track(entrant.id).person()).collect();
-        for (entrant, announced) in sighted().zip(announced) {
-            // One that was evicted a moment ago has had its answer.
-            if self.gallery.track(entrant.id).person() == announced {
-                self.decide(entrant, RevisionReason::Evidence);
-            }
-            self.evict_rivals(entrant.id);
-        }
-        for entrant in sighted() {
-            self.merge_namesakes(entrant);
-        }
+    /// Whether the track was linked to somebody whom it now probably is not.
+    pub(super) fn is_outbid(&self, id: TrackId) -> bool {
+        let Some(track) = self.gallery.get(id) else { return false };
+        !self.is_first(track) && standing(track, &self.choices(id)) < LEAST_TO_KEEP
     }
 
-    /// Transit times are counted anew at each sighting: waiting for the end would leave a site of long tracks untaught
-    /// for minutes.
-    fn learn_from(&mut self, entrant: &Entrant) {
-        let track = self.gallery.track(entrant.id);
-        let origins = entrant.choices.iter().filter_map(|choice| {
-            let others = self.others_of(choice.person, track.id).filter(|other| !choice.rivals.contains(&other.id));
-            Some(origin(&predecessor(others, track)?.sighting, &track.sighting, choice.probability))
-        });
-        let origins: Vec<_> = origins.collect();
-        if let Some(open) = self.open.get_mut(&track.sighting.key) {
-            self.transit.traffic.count(track.camera(), open.counted.as_deref(), &origins);
-            open.counted = Some(origins);
-        }
-        for choice in entrant.choices.iter().filter(|_| track.sighting.presence == Presence::Ended) {
-            if let Some((kind, seen)) = choice.comparison {
-                self.crowds[kind].calibration.learn_same(seen, choice.probability);
-            }
-        }
+    /// Whether no track of its person started before it.
+    fn is_first(&self, track: &Track) -> bool {
+        let mut others = track.person().into_iter().flat_map(|person| self.gallery.tracks_of(person));
+        others.all(|other| other.order() >= track.order())
     }
 
     pub(super) fn is_pinned(&self, person: PersonId) -> bool {
@@ -64,9 +34,8 @@ impl Linker {
     }
 
     /// The person's tracks that cannot be theirs if this one is.
-    pub(super) fn rivals(&self, track: &Track, person: PersonId) -> Vec<TrackId> {
-        let others = self.others_of(person, track.id);
-        others.filter(|other| self.transit.excludes(&other.sighting, &track.sighting)).map(|other| other.id).collect()
+    pub(super) fn rivals(&self, track: &Track, person: PersonId) -> impl Iterator<Item = &Track> {
+        self.others_of(person, track.id).filter(|other| self.transit.excludes(&other.sighting, &track.sighting))
     }
 
     pub(super) fn others_of(&self, person: PersonId, id: TrackId) -> impl Iterator<Item = &Track> + Clone {
@@ -76,111 +45,114 @@ impl Linker {
     /// Finds other people for the tracks that cannot share this one's. They displace nobody in turn, so a revision
     /// cannot cascade.
     pub(super) fn evict_rivals(&mut self, id: TrackId) {
-        let Some((track, person)) = self.gallery.get(id).and_then(|track| Some((track, track.person()?))) else {
-            return;
-        };
-        for rival in self.rivals(track, person) {
-            if !self.gallery.track(rival).is_pinned() {
-                self.contest(&[rival], false).iter().for_each(|entrant| self.decide(entrant, RevisionReason::Conflict));
-            }
-        }
-    }
-
-    fn decide(&mut self, entrant: &Entrant, reason: RevisionReason) {
-        let (id, track) = (entrant.id, self.gallery.track(entrant.id));
-        // Tracks that were decided before this one, in the same frame, may have taken the person or merged them away.
-        let best = entrant.choices.first().filter(|best| {
-            let rivals = self.rivals(track, best.person);
-            entrant.confidence >= LEAST_CONFIDENCE
-                && rivals.iter().all(|rival| best.rivals.contains(rival))
-                && self.others_of(best.person, id).count() > rivals.len()
-        });
-        let Some(was) = track.person() else {
-            let person = match best {
-                Some(best) => self.link(id, best.person, entrant.confidence),
-                None => self.give_new_person(id, reason),
+        let Some(track) = self.gallery.get(id) else { return };
+        let Some(person) = track.person() else { return };
+        let rivals: Vec<_> =
+            self.rivals(track, person).filter(|rival| !rival.is_pinned()).map(|rival| rival.id).collect();
+        for rival in rivals {
+            let choices = self.choices(rival);
+            let is_free = |best: &&Choice| {
+                best.probability >= LEAST_TO_LINK
+                    && self.rivals(self.gallery.track(rival), best.person).next().is_none()
             };
-            return self.learn_look(id, person);
-        };
-        let alone = self.others_of(was, id).next().is_none();
-        let standing = entrant.choices.iter().find(|choice| choice.person == was).map_or(0.0, |own| own.probability);
-        let in_conflict = !self.rivals(track, was).is_empty();
-        let reason = if in_conflict { RevisionReason::Conflict } else { reason };
-        match best {
-            Some(best) if best.person == was => {}
-            Some(_) if alone && self.is_pinned(was) => {}
-            Some(best) if alone && best.rivals.is_empty() => self.merge([was, best.person], reason),
-            Some(best) if best.probability > 2.0 * standing => self.correct(id, best.person, reason),
-            Some(_) => {}
-            None if alone => {}
-            None if standing < if in_conflict { 0.5 } else { LEAST_TO_KEEP } => drop(self.give_new_person(id, reason)),
-            None => {}
+            let person = choices.first().filter(is_free).map(|best| best.person);
+            let person = person.unwrap_or_else(|| self.new_person());
+            self.correct(rival, person, RevisionReason::Conflict);
+            self.window.hasten(rival);
         }
     }
 
-    fn link(&mut self, id: TrackId, person: PersonId, confidence: f32) -> PersonId {
+    pub(super) fn decide(&mut self, id: TrackId) {
+        let choices = self.choices(id);
+        let confidence = self.confidence(id, &choices);
         let track = self.gallery.track(id);
-        let rivals = self.rivals(track, person);
-        let kept = || self.gallery.tracks_of(person).filter(|other| !rivals.contains(&other.id));
-        let from =
-            predecessor(kept(), track).or_else(|| kept().next()).expect("a choice has tracks left to compare with");
-        let (subject, from_time, from) = (track.subject(), from.sighting.last.time, from.subject());
-        let seq = self.announce(self.now, Happening::PersonLinked { subject, person, from, from_time, confidence });
+        let best = choices.first().filter(|best| self.is_recognised(track, best) && self.may_take(track, best));
+        if let Some(was) = track.person() {
+            let standing = standing(track, &choices);
+            let is_better = |best: &&Choice| best.person != was && best.probability > 2.0 * standing;
+            let better = best.filter(is_better).map(|best| (best.person, confidence));
+            return self.revise(id, was, standing, better);
+        }
+        let person = match best {
+            Some(best) if confidence >= LEAST_TO_LINK => self.link(id, best, confidence),
+            _ => self.give_new_person(id),
+        };
+        self.learn_look(id, person);
+    }
+
+    fn is_recognised(&self, track: &Track, choice: &Choice) -> bool {
+        let origin = &self.gallery.track(choice.origin).sighting;
+        choice.likeness >= LEAST_LIKENESS || may_be_on_path(origin, &track.sighting)
+    }
+
+    /// Whether the track's claim is stronger than that of each rival who has the person now.
+    fn may_take(&self, track: &Track, choice: &Choice) -> bool {
+        let is_weaker =
+            |rival: &Track| !self.is_settled(rival) && standing(rival, &self.choices(rival.id)) < choice.probability;
+        self.rivals(track, choice.person).all(is_weaker)
+    }
+
+    /// The track is `was` with the probability `standing`. `better` is a likelier person, with the confidence in them.
+    fn revise(&mut self, id: TrackId, was: PersonId, standing: f32, better: Option<(PersonId, f32)>) {
+        let track = self.gallery.track(id);
+        let is_first = self.is_first(track);
+        let is_alone = self.others_of(was, id).next().is_none();
+        let must_leave = self.rivals(track, was).any(Track::is_pinned);
+        // An operator has seen this person's journey, and must not find it changed or emptied.
+        if self.is_pinned(was) && !must_leave && (is_first || !track.is_open()) {
+            return;
+        }
+        let is_in_conflict = self.rivals(track, was).next().is_some();
+        let reason = if is_in_conflict { RevisionReason::Conflict } else { RevisionReason::Evidence };
+        let least = if is_first && !is_alone { LEAST_TO_MERGE } else { LEAST_TO_LINK };
+        match better {
+            Some((person, confidence)) if confidence >= least => {
+                let are_apart = self.are_apart(self.gallery.ids_of(was), self.gallery.ids_of(person));
+                if is_first && !are_apart && !must_leave {
+                    self.merge([was, person], reason);
+                } else {
+                    self.correct(id, person, reason);
+                }
+            }
+            _ if must_leave || standing < LEAST_TO_KEEP && !is_first => {
+                let person = self.new_person();
+                self.correct(id, person, reason);
+            }
+            _ => {}
+        }
+    }
+
+    fn link(&mut self, id: TrackId, choice: &Choice, confidence: f32) -> PersonId {
+        let person = choice.person;
+        let subject = self.gallery.track(id).subject();
+        let from = self.gallery.track(choice.origin);
+        let from_time = from.sighting.last.time;
+        let seq = self.announce(
+            self.now,
+            EventKind::PersonLinked { subject, person, from: from.subject(), from_time, confidence },
+        );
         self.gallery.assign(id, Verdict { person, seq, pinned: false });
         person
     }
 
-    pub(super) fn give_new_person(&mut self, id: TrackId, reason: RevisionReason) -> PersonId {
-        let (person, track) = (self.new_person(), self.gallery.track(id));
-        if track.verdict.is_some() {
-            self.correct(id, person, reason);
-        } else {
-            let seq = self.announce(self.now, Happening::PersonNew { subject: track.subject(), person });
-            self.gallery.assign(id, Verdict { person, seq, pinned: false });
-        }
+    pub(super) fn give_new_person(&mut self, id: TrackId) -> PersonId {
+        let person = self.new_person();
+        let subject = self.gallery.track(id).subject();
+        let seq = self.announce(self.now, EventKind::PersonNew { subject, person });
+        self.gallery.assign(id, Verdict { person, seq, pinned: false });
         person
     }
 
+    /// The tracks that followed it are reviewed next, as they may have to go with it.
     fn correct(&mut self, id: TrackId, person: PersonId, reason: RevisionReason) {
         let track = self.gallery.track(id);
         let Some(Verdict { person: was, seq: supersedes, .. }) = track.verdict else { return };
-        let seq = self.announce(
-            self.now,
-            Happening::PersonCorrected { subject: track.subject(), person, was, supersedes, reason },
-        );
+        let subject = track.subject();
+        for follower in self.followers(track) {
+            self.window.hasten(follower);
+        }
+        let seq = self.announce(self.now, EventKind::PersonCorrected { subject, person, was, supersedes, reason });
         self.gallery.assign(id, Verdict { person, seq, pinned: false });
-    }
-
-    /// Joins the track's person with another that the track matches, if that one alone is plainly the same.
-    fn merge_namesakes(&mut self, entrant: &Entrant) {
-        let (evidence, id) = (self.evidence(), entrant.id);
-        let has_others = |&person: &PersonId| self.others_of(person, id).next().is_some() && !self.is_pinned(person);
-        let Some(person) = self.gallery.track(id).person().filter(has_others) else { return };
-        let Some(own) = evidence.group(self.gallery.tracks_of(person)) else { return };
-        let others = entrant.choices.iter().map(|choice| choice.person).filter(|&other| other != person);
-        let odds = others.filter(|&other| !self.is_pinned(other)).filter_map(|other| {
-            let group = evidence.group(self.gallery.tracks_of(other))?;
-            (!self.are_apart(&own, &group)).then(|| (evidence.log_odds(&own, &group), other, group))
-        });
-        let odds: Vec<_> = odds.collect();
-        let Some((best, other, group)) = odds.iter().max_by(|a, b| a.0.total_cmp(&b.0)) else { return };
-        let contrary = odds.iter().filter(|(_, third, theirs)| third != other && self.are_apart(group, theirs));
-        if best - contrary.map(|(odds, ..)| odds.exp()).sum::<f32>().ln_1p() > MERGING_ODDS {
-            self.merge([person, *other], RevisionReason::Evidence);
-        }
-    }
-
-    /// The older id is kept.
-    pub(super) fn merge(&mut self, [a, b]: [PersonId; 2], reason: RevisionReason) {
-        let (person, was) = (a.min(b), a.max(b));
-        self.announce(self.now, Happening::PersonMerged { person, was, reason });
-        if self.protected.remove(&was) {
-            self.protected.insert(person);
-        }
-        let tracks = self.gallery.tracks_of(person).chain(self.gallery.tracks_of(was));
-        for id in tracks.map(|track| track.id).collect::<Vec<_>>() {
-            self.amend(id, |old| Verdict { person, pinned: old.pinned || reason == RevisionReason::Operator, ..old });
-        }
     }
 
     pub(super) fn amend(&mut self, id: TrackId, change: impl Fn(Verdict) -> Verdict) {
@@ -188,4 +160,9 @@ impl Linker {
             self.gallery.assign(id, change(verdict));
         }
     }
+}
+
+/// The probability that the track is the person that it was announced as.
+fn standing(track: &Track, choices: &[Choice]) -> f32 {
+    choices.iter().find(|choice| Some(choice.person) == track.person()).map_or(0.0, |own| own.probability)
 }

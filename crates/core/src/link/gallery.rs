@@ -1,12 +1,12 @@
 //! The tracks that can still be matched, and the people that they belong to.
 
-use super::calibration::Commonness;
-use super::code::Code;
+use super::flat_index::Entry;
+use super::hash::BinaryHash;
 use super::index::{Index, nearest_of};
-use super::shelf::Entry;
 use crate::domain::{CameraId, PersonId, Sighting, Subject, Timestamp, TrackId};
+use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Ended tracks kept for each person.
 const MAX_VIEWS: usize = 16;
@@ -26,7 +26,6 @@ pub struct Track {
 #[derive(Default)]
 pub struct Cache {
     pub projected: OnceCell<Vec<f32>>,
-    pub commonness: OnceCell<Commonness>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,6 +67,11 @@ impl Track {
         self.verdict.is_some_and(|verdict| verdict.pinned)
     }
 
+    /// Its place in a journey.
+    pub(super) fn order(&self) -> (Timestamp, TrackId) {
+        (self.sighting.first.time, self.id)
+    }
+
     pub(super) fn is_open(&self) -> bool {
         self.place.is_none()
     }
@@ -82,11 +86,11 @@ struct View {
 
 #[derive(Default)]
 pub struct Gallery {
-    tracks: HashMap<TrackId, Box<Track>>,
-    people: HashMap<PersonId, Vec<TrackId>>,
+    tracks: FxHashMap<TrackId, Box<Track>>,
+    people: FxHashMap<PersonId, Vec<TrackId>>,
     cameras: BTreeMap<CameraId, View>,
     /// Of the open tracks, which change too often to be indexed.
-    open_codes: BTreeMap<TrackId, Code>,
+    open_hashes: BTreeMap<TrackId, BinaryHash>,
     pub index: Index,
 }
 
@@ -100,7 +104,11 @@ impl Gallery {
     }
 
     pub fn tracks_of(&self, person: PersonId) -> impl Iterator<Item = &Track> + Clone {
-        self.people.get(&person).into_iter().flatten().map(|&id| self.track(id))
+        self.ids_of(person).iter().map(|&id| self.track(id))
+    }
+
+    pub fn ids_of(&self, person: PersonId) -> &[TrackId] {
+        self.people.get(&person).map_or(&[], Vec::as_slice)
     }
 
     /// The numbers of tracks and of people.
@@ -114,7 +122,7 @@ impl Gallery {
 
     fn latest_in(&self, camera: CameraId) -> impl Iterator<Item = &Entry> {
         let places = self.cameras.get(&camera).into_iter().flat_map(|view| view.latest.iter().rev());
-        places.filter_map(|&place| self.index.shelf.get(place))
+        places.filter_map(|&place| self.index.flat.get(place))
     }
 
     /// A camera's open tracks, and the last `count` to end there.
@@ -123,19 +131,24 @@ impl Gallery {
         open.chain(self.latest_in(camera).filter_map(|entry| entry.track).take(count)).map(|id| self.track(id))
     }
 
-    pub fn nearest_open(&self, code: &Code, count: usize) -> Vec<TrackId> {
-        code.nearest(self.open_codes.iter().map(|(&id, code)| (id, code)), count)
+    pub fn nearest_open(&self, hash: &BinaryHash, count: usize) -> Vec<TrackId> {
+        hash.nearest(self.open_hashes.iter().map(|(&id, hash)| (id, hash)), count)
     }
 
     /// Among the last tracks to end in some cameras.
-    pub fn nearest_lately(&self, code: &Code, cameras: impl Iterator<Item = CameraId>, count: usize) -> Vec<TrackId> {
-        nearest_of(cameras.flat_map(|camera| self.latest_in(camera)), code, count)
+    pub fn nearest_lately(
+        &self,
+        hash: &BinaryHash,
+        cameras: impl Iterator<Item = CameraId>,
+        count: usize,
+    ) -> Vec<TrackId> {
+        nearest_of(cameras.flat_map(|camera| self.latest_in(camera)), hash, count)
     }
 
     /// Adds an open track, or replaces it.
-    pub fn put(&mut self, track: Track, code: Option<Code>) -> Option<Box<Track>> {
+    pub fn put(&mut self, track: Track, hash: Option<BinaryHash>) -> Option<Box<Track>> {
         self.cameras.entry(track.camera()).or_default().open.insert(track.id);
-        self.open_codes.extend(code.map(|code| (track.id, code)));
+        self.open_hashes.extend(hash.map(|hash| (track.id, hash)));
         self.tracks.insert(track.id, Box::new(track))
     }
 
@@ -161,9 +174,9 @@ impl Gallery {
     fn remove(&mut self, id: TrackId) -> Option<usize> {
         self.leave_person(id);
         let track = self.tracks.remove(&id)?;
-        self.open_codes.remove(&id);
+        self.open_hashes.remove(&id);
         self.cameras.entry(track.camera()).or_default().open.remove(&id);
-        track.place.inspect(|&place| _ = self.index.shelf.remove(place))
+        track.place.inspect(|&place| _ = self.index.flat.remove(place))
     }
 
     pub fn erase(&mut self, id: TrackId) {
@@ -174,12 +187,12 @@ impl Gallery {
 
     /// Files an open track as ended, or forgets it if it has no appearance to be found by.
     pub fn close(&mut self, id: TrackId, capacity: usize) {
-        let (Some(code), Some(track)) = (self.open_codes.remove(&id), self.tracks.get_mut(&id)) else {
+        let (Some(hash), Some(track)) = (self.open_hashes.remove(&id), self.tracks.get_mut(&id)) else {
             self.remove(id);
             return;
         };
         let (camera, ended) = (track.camera(), track.sighting.last.time);
-        let place = self.index.file(Entry { track: Some(id), ended, code }, capacity);
+        let place = self.index.file(Entry { track: Some(id), ended, hash }, capacity);
         track.place = Some(place);
         let view = self.cameras.entry(camera).or_default();
         view.open.remove(&id);

@@ -1,12 +1,12 @@
 //! Nearest neighbours among ended tracks.
 //!
-//! Every code is scanned, which misses next to nothing. On a site too busy for that, the older ones are also put in
+//! Every hash is scanned, which misses next to nothing. On a site too busy for that, the older ones are also put in
 //! hnsw_rs graphs, whose cost hardly grows with the gallery. Graphs grow on another thread, a batch at a time, and
 //! whatever they do not cover yet is scanned. So a graph can be thrown away at any moment, which is how it forgets:
 //! hnsw_rs cannot delete.
 
-use super::code::{Code, distance};
-use super::shelf::{Entry, Shelf};
+use super::flat_index::{Entry, FlatIndex};
+use super::hash::{BinaryHash, distance};
 use crate::domain::{Timestamp, TrackId};
 use hnsw_rs::prelude::{Distance, Hnsw};
 use std::cell::Cell;
@@ -14,14 +14,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The codes that may be scanned in a second, which takes about a quarter of a core, and the seconds of that which can
+/// The hashes that may be scanned in a second, which takes about a quarter of a core, and the seconds of that which can
 /// be saved up.
 pub(super) const SCAN_RATE: f32 = if cfg!(test) { 64e3 } else { 64e6 };
 pub(super) const BURST_SECONDS: f32 = 4.0;
 /// The newest tracks, which are in no graph. Scanning this many takes about as long as searching one.
 const SCANNED: usize = if cfg!(test) { 256 } else { 1 << 17 };
 const BATCH: usize = SCANNED / 32;
-/// Seconds for which the codes of expired tracks may linger in a graph.
+/// Seconds for which the hashes of expired tracks may linger in a graph.
 const LINGERING: f32 = 3600.0;
 const CONNECTIONS: usize = 12;
 const LAYERS: usize = 16;
@@ -55,7 +55,7 @@ impl Stretch {
 
 struct Growth {
     graph: Graph,
-    codes: Vec<(usize, Code)>,
+    hashes: Vec<(usize, BinaryHash)>,
     covered: usize,
 }
 
@@ -72,8 +72,8 @@ pub struct Rebuilt(Option<(std::sync::Weak<Hnsw<'static, u64, Hamming>>, usize)>
 impl Rebuild {
     pub fn run(self) -> Rebuilt {
         drop(self.discarded);
-        Rebuilt(self.growth.map(|Growth { graph, codes, covered }| {
-            codes.iter().for_each(|(place, code)| graph.insert((&code.0, *place)));
+        Rebuilt(self.growth.map(|Growth { graph, hashes, covered }| {
+            hashes.iter().for_each(|(place, hash)| graph.insert((&hash.0, *place)));
             (Arc::downgrade(&graph), covered)
         }))
     }
@@ -81,11 +81,11 @@ impl Rebuild {
 
 #[derive(Default)]
 pub struct Index {
-    pub shelf: Shelf,
+    pub flat: FlatIndex,
     stretches: VecDeque<Stretch>,
     discarded: Vec<Graph>,
     rebuilding: bool,
-    /// Codes that were scanned, less what time has allowed up to `paid_until`.
+    /// Hashes that were scanned, less what time has allowed up to `paid_until`.
     debt: Cell<f32>,
     paid_until: Option<Timestamp>,
     /// The allowance has run out at least once.
@@ -95,8 +95,8 @@ pub struct Index {
 impl Index {
     /// Returns its place. `capacity` is the most entries that the index is expected to hold.
     pub fn file(&mut self, entry: Entry, capacity: usize) -> usize {
-        let place = self.shelf.places().end;
-        self.shelf.push(entry);
+        let place = self.flat.places().end;
+        self.flat.push(entry);
         match self.stretches.back_mut().filter(|last| last.places.len() < (capacity / 2).max(SCANNED)) {
             Some(last) => last.places.end += 1,
             None => self.stretches.push_back(Stretch {
@@ -109,7 +109,7 @@ impl Index {
         place
     }
 
-    /// Throws away the graph that may hold the code at `place`.
+    /// Throws away the graph that may hold the hash at `place`.
     pub fn purge(&mut self, place: usize) {
         if let Some(stretch) =
             self.stretches.iter_mut().find(|stretch| stretch.places.contains(&place) && place < stretch.covered + BATCH)
@@ -120,14 +120,14 @@ impl Index {
 
     /// Takes out the entries that ended before `horizon`, and the oldest past `capacity`. Returns their tracks.
     pub fn expire(&mut self, horizon: Timestamp, capacity: usize) -> Vec<TrackId> {
-        let (before, mut tracks) = (self.shelf.places().start, Vec::new());
-        while let Some(oldest) = self.shelf.get(self.shelf.places().start) {
-            if oldest.ended >= horizon && self.shelf.places().len() <= capacity {
+        let (before, mut tracks) = (self.flat.places().start, Vec::new());
+        while let Some(oldest) = self.flat.get(self.flat.places().start) {
+            if oldest.ended >= horizon && self.flat.places().len() <= capacity {
                 break;
             }
-            tracks.extend(self.shelf.pop());
+            tracks.extend(self.flat.pop());
         }
-        let first = self.shelf.places().start;
+        let first = self.flat.places().start;
         while let Some(spent) = self.stretches.pop_front_if(|oldest| oldest.places.end <= first) {
             self.discarded.extend(spent.graph);
         }
@@ -145,7 +145,7 @@ impl Index {
     }
 
     fn uncovered(&self, stretch: &Stretch) -> Range<usize> {
-        stretch.covered.max(self.shelf.places().start)..stretch.places.end
+        stretch.covered.max(self.flat.places().start)..stretch.places.end
     }
 
     /// Allows scans for the time that has passed.
@@ -160,20 +160,20 @@ impl Index {
     }
 
     /// About the nearest `count`, in no order.
-    pub fn nearest(&self, code: &Code, count: usize) -> Vec<TrackId> {
-        let places = self.shelf.places();
+    pub fn nearest(&self, hash: &BinaryHash, count: usize) -> Vec<TrackId> {
+        let places = self.flat.places();
         if self.debt.get() + places.len() as f32 <= SCAN_RATE * BURST_SECONDS {
             self.debt.update(|debt| debt + places.len() as f32);
-            return nearest_of(self.shelf.shortlist(vec![places], code, count), code, count);
+            return nearest_of(self.flat.shortlist(vec![places], hash, count), hash, count);
         }
         self.needs_graphs.set(true);
         let uncovered = self.stretches.iter().map(|stretch| self.uncovered(stretch)).collect();
         let searched = self.stretches.iter().flat_map(|stretch| {
-            let found = stretch.graph.iter().flat_map(|graph| graph.search(&code.0, count, count));
+            let found = stretch.graph.iter().flat_map(|graph| graph.search(&hash.0, count, count));
             let covered = found.map(|found| found.d_id).filter(|&place| place < stretch.covered);
-            covered.filter_map(|place| self.shelf.get(place))
+            covered.filter_map(|place| self.flat.get(place))
         });
-        nearest_of(self.shelf.shortlist(uncovered, code, count).chain(searched), code, count)
+        nearest_of(self.flat.shortlist(uncovered, hash, count).chain(searched), hash, count)
     }
 
     /// As if the allowance for scans were spent for good.
@@ -186,7 +186,7 @@ impl Index {
         if self.rebuilding || !self.needs_graphs.get() {
             return None;
         }
-        let old = self.shelf.places().end.saturating_sub(SCANNED);
+        let old = self.flat.places().end.saturating_sub(SCANNED);
         let behind = self.stretches.iter().enumerate().find_map(|(index, stretch)| {
             let waiting = self.uncovered(stretch).start..stretch.places.end.min(old);
             let enough = if stretch.graph.is_some() { BATCH } else { SCANNED / 2 };
@@ -194,11 +194,11 @@ impl Index {
         });
         let growth = behind.map(|(index, places)| {
             let live =
-                |place| self.shelf.get(place).filter(|entry| entry.track.is_some()).map(|entry| (place, entry.code));
+                |place| self.flat.get(place).filter(|entry| entry.track.is_some()).map(|entry| (place, entry.hash));
             let new = || Arc::new(Hnsw::new(CONNECTIONS, BATCH, LAYERS, BUILD_BREADTH, Hamming));
             self.stretches[index].covered = places.start;
             let graph = self.stretches[index].graph.get_or_insert_with(new).clone();
-            Growth { graph, covered: places.end, codes: places.filter_map(live).collect() }
+            Growth { graph, covered: places.end, hashes: places.filter_map(live).collect() }
         });
         self.rebuilding = growth.is_some() || !self.discarded.is_empty();
         self.rebuilding.then(|| Rebuild { growth, discarded: std::mem::take(&mut self.discarded) })
@@ -215,6 +215,6 @@ impl Index {
     }
 }
 
-pub fn nearest_of<'a>(entries: impl Iterator<Item = &'a Entry>, code: &Code, count: usize) -> Vec<TrackId> {
-    code.nearest(entries.filter_map(|entry| Some((entry.track?, &entry.code))), count)
+pub fn nearest_of<'a>(entries: impl Iterator<Item = &'a Entry>, hash: &BinaryHash, count: usize) -> Vec<TrackId> {
+    hash.nearest(entries.filter_map(|entry| Some((entry.track?, &entry.hash))), count)
 }

@@ -1,7 +1,7 @@
 //! What the linker has learned about a site, in the form that is stored.
 
 use super::calibration::Calibration;
-use super::looks::StoredMean;
+use super::normalisation::StoredMean;
 use super::traffic::Traffic;
 use crate::domain::CameraId;
 use serde::{Deserialize, Serialize};

@@ -1,25 +1,22 @@
 //! Turns sightings into events, and keeps what is learned from them.
 
-use super::crowd::{Crowd, SAMPLE};
-use super::evidence::Evidence;
+use super::appearance::AppearanceModel;
+use super::cohort::{Cohort, SAMPLE};
 use super::gallery::{Gallery, Track};
 use super::index::{Rebuild, Rebuilt};
 use super::learned::Learned;
-use super::looks::Looks;
 use super::metric::Metric;
+use super::review::Allowance;
 use super::rules::Rules;
-use super::traffic::Origin;
 use super::transit::Transit;
+use super::window::Window;
 use crate::domain::{
-    CameraId, Counters, Event, Happening, PersonId, Presence, RevisionReason, Sighting, Subject, Timestamp, TrackId,
-    TrackKey,
+    CameraId, Counters, Event, EventKind, PersonId, Presence, Sighting, Subject, Timestamp, TrackId, TrackKey,
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// A tracker repeats itself well within this many seconds, so after them its machine has gone.
 const SILENCE: f32 = 300.0;
-/// The index is searched again when a track has this many times the crops that it was last searched with.
-const SEARCH_GROWTH: u32 = 3;
 /// The most people beside a new track that it is compared with, to learn how alike strangers look.
 const COMPANIONS: usize = 12;
 
@@ -27,11 +24,6 @@ pub(super) struct Open {
     /// `None` once it has been erased.
     pub id: Option<TrackId>,
     heard: Timestamp,
-    /// What the index gave when the track had `searched_crops`.
-    pub lookalikes: Vec<TrackId>,
-    searched_crops: u32,
-    /// How the transit times have it, so far.
-    pub counted: Option<Vec<Origin>>,
 }
 
 pub struct Linker {
@@ -41,10 +33,10 @@ pub struct Linker {
     pub(super) gallery: Gallery,
     /// Those whom an operator has named or held. Their pinned tracks may have left the gallery.
     pub(super) protected: BTreeSet<PersonId>,
-    pub(super) looks: Looks,
+    pub(super) appearance: AppearanceModel,
     pub(super) transit: Transit,
-    /// In colour, and in grey.
-    pub(super) crowds: [Crowd; 2],
+    pub(super) window: Window,
+    pub(super) allowance: Allowance,
     /// The length of the embedder's vectors.
     pub(super) width: Option<usize>,
     /// The time of what is being handled. It steps back when sightings come late.
@@ -64,9 +56,10 @@ impl Linker {
             open: BTreeMap::new(),
             gallery: Gallery::default(),
             protected: BTreeSet::new(),
-            looks: Looks::default(),
+            appearance: AppearanceModel::default(),
             transit,
-            crowds: Default::default(),
+            window: Window::default(),
+            allowance: Allowance::default(),
             width: None,
             now: Timestamp::default(),
             swept: Timestamp(i64::MIN),
@@ -82,13 +75,15 @@ impl Linker {
     /// Takes up where an earlier run left off. `tracks` have ended, and come oldest first.
     pub fn restore(&mut self, now: Timestamp, learned: Option<Learned>, tracks: impl Iterator<Item = Track>) {
         if let Some(Learned { means, calibrations, traffic }) = learned {
-            self.looks.restore(means);
-            (self.crowds, self.transit.traffic, self.width) =
-                (calibrations.map(Crowd::new), traffic, self.looks.width());
+            self.appearance.normalisation.restore(means);
+            self.appearance.cohorts = calibrations.map(Cohort::new);
+            self.transit.traffic = traffic;
+            self.width = self.appearance.normalisation.width();
         }
-        let mut latest = std::collections::VecDeque::new();
+        let mut latest = VecDeque::new();
         for mut track in tracks {
-            let (id, Some(verdict)) = (track.id, track.verdict.take()) else { continue };
+            let id = track.id;
+            let Some(verdict) = track.verdict.take() else { continue };
             track.sighting.presence = Presence::Ended;
             self.admit(track);
             self.gallery.assign(id, verdict);
@@ -98,28 +93,28 @@ impl Linker {
         }
         self.expire(now);
         for track in latest.into_iter().filter_map(|id| self.gallery.get(id)) {
-            self.crowds[usize::from(track.is_grey())].add(track, &self.gallery, &self.looks);
+            self.appearance.add_to_cohort(track, &self.gallery);
         }
     }
 
     pub fn learned(&self) -> Learned {
-        let calibrations = self.crowds.each_ref().map(|crowd| crowd.calibration);
-        Learned { means: self.looks.stored(), calibrations, traffic: self.transit.traffic.clone() }
+        let calibrations = self.appearance.cohorts.each_ref().map(|cohort| cohort.calibration);
+        Learned { means: self.appearance.normalisation.stored(), calibrations, traffic: self.transit.traffic.clone() }
     }
 
     /// Forgets what was learned about a camera that was moved or re-aimed.
     pub fn reset_camera(&mut self, camera: CameraId) {
-        self.looks.forget(Some(camera));
+        self.appearance.normalisation.forget(Some(camera));
         self.transit.traffic.forget(camera);
+        self.appearance.refresh();
+        self.window.forget_visits_to(camera);
     }
 
     /// One for vectors of another length is not used.
     pub fn set_metric(&mut self, metric: Option<Metric>) {
-        self.looks.set_metric(metric);
         self.gallery.clear_caches();
-        for crowd in &mut self.crowds {
-            crowd.rescale(&self.gallery, &self.looks);
-        }
+        self.appearance.set_metric(metric, &self.gallery);
+        self.window.forget_pairs();
     }
 
     pub fn counters(&self) -> Counters {
@@ -150,20 +145,22 @@ impl Linker {
     }
 
     /// Adds an event to the stream, and returns its `seq`.
-    pub fn announce(&mut self, time: Timestamp, happening: Happening) -> u64 {
+    pub fn announce(&mut self, time: Timestamp, kind: EventKind) -> u64 {
         self.counters.seq += 1;
-        self.events.push(Event { seq: self.counters.seq, time, happening });
+        self.events.push(Event { seq: self.counters.seq, time, kind });
         self.counters.seq
     }
 
-    /// Forgets the tracks that are out of the window, and ends those whose tracker has fallen silent.
+    /// Forgets the tracks that are too old to be matched, and ends those whose tracker has fallen silent.
     pub fn expire(&mut self, now: Timestamp) {
         self.now = now;
         if now.seconds_since(self.swept) >= SILENCE / 100.0 {
             self.swept = now;
-            self.open.values_mut().for_each(|open| open.heard = open.heard.min(now));
+            for open in self.open.values_mut() {
+                open.heard = open.heard.min(now);
+            }
             self.end_tracks(|_, open| now.seconds_since(open.heard) > SILENCE);
-            self.crowds.iter_mut().for_each(|crowd| crowd.prune(&self.gallery));
+            self.appearance.prune(&self.gallery);
         }
         self.gallery.index.pass_time(now);
         self.gallery.expire(now.plus(-self.rules.window_seconds), self.rules.max_tracks);
@@ -185,12 +182,13 @@ impl Linker {
 
     /// Takes back a track that was open when an earlier run ended.
     pub fn resume(&mut self, mut track: Track) {
-        let (id, verdict) = (track.id, track.verdict.take());
-        let open =
-            Open { id: Some(id), heard: Timestamp::NEVER, lookalikes: Vec::new(), searched_crops: 0, counted: None };
-        self.open.insert(track.sighting.key, open);
+        let id = track.id;
+        let verdict = track.verdict.take();
+        self.open.insert(track.sighting.key, Open { id: Some(id), heard: Timestamp::NEVER });
         self.admit(track);
-        verdict.into_iter().for_each(|verdict| self.gallery.assign(id, verdict));
+        if let Some(verdict) = verdict {
+            self.gallery.assign(id, verdict);
+        }
     }
 
     /// Takes the sightings of one frame, and returns the id of each one's track: `None` for one that was erased.
@@ -206,11 +204,8 @@ impl Linker {
                 self.close(id);
             }
         }
+        self.review_due();
         tracks
-    }
-
-    pub(super) fn evidence(&self) -> Evidence<'_> {
-        Evidence { gallery: &self.gallery, looks: &self.looks, transit: &self.transit, crowds: &self.crowds }
     }
 
     pub(super) fn new_person(&mut self) -> PersonId {
@@ -226,69 +221,60 @@ impl Linker {
             if self.gallery.has_vectors() {
                 track.sighting.appearance = None;
             } else if std::mem::replace(&mut self.width, width).is_some() {
-                self.looks.forget(None);
-                self.crowds = Default::default();
+                self.appearance.forget_all();
+                self.window.forget_pairs();
             }
         }
-        let code = self.looks.code(&track);
-        self.gallery.put(track, code)
+        self.appearance.forget_view(track.id);
+        let hash = self.appearance.normalisation.hash(&track);
+        self.gallery.put(track, hash)
     }
 
     fn record(&mut self, sighting: Sighting) -> Option<TrackId> {
-        let (key, first, heard) = (sighting.key, sighting.first, self.now.max(self.swept));
+        let Sighting { key, first, .. } = sighting;
+        let heard = self.now.max(self.swept);
         let is_new = !self.open.contains_key(&key);
         self.counters.track += u64::from(is_new);
-        let new = Open {
-            id: Some(TrackId(self.counters.track)),
-            heard,
-            lookalikes: Vec::new(),
-            searched_crops: 0,
-            counted: None,
-        };
-        let open = self.open.entry(key).or_insert(new);
+        let open = self.open.entry(key).or_insert(Open { id: Some(TrackId(self.counters.track)), heard });
         open.heard = heard;
-        let (id, searched_crops) = (open.id?, open.searched_crops);
+        let id = open.id?;
         let before = self.admit(Track::new(id, sighting, self.gallery.get(id).and_then(|track| track.verdict)));
         let track = self.gallery.track(id);
         if let Some(before) = before.filter(|before| before.crops() < track.crops()) {
-            self.looks.learn_change(&before, track);
-        }
-        if track.crops() > 0 && track.crops() >= searched_crops.saturating_mul(SEARCH_GROWTH) {
-            let found = (self.lookalikes(track), track.crops());
-            self.open.entry(key).and_modify(|open| (open.lookalikes, open.searched_crops) = found);
+            self.appearance.normalisation.learn_change(&before, track);
         }
         if is_new {
             let subject = Subject { rect: first.rect, ..track.subject() };
             self.transit.count_start(key.camera, self.now);
-            self.announce(first.time, Happening::TrackStarted(subject));
+            self.announce(first.time, EventKind::TrackStarted(subject));
         }
+        self.search(id);
         Some(id)
     }
 
     fn close(&mut self, id: TrackId) {
         let track = self.gallery.track(id);
-        let (subject, started, last_seen) = (track.subject(), track.sighting.first.time, track.sighting.last.time);
-        let person = track.person().unwrap_or_else(|| self.give_new_person(id, RevisionReason::Evidence));
-        self.announce(last_seen, Happening::TrackEnded { subject, person, started, last_seen });
+        let subject = track.subject();
+        let started = track.sighting.first.time;
+        let last_seen = track.sighting.last.time;
+        let person = track.person().unwrap_or_else(|| self.give_new_person(id));
+        self.announce(last_seen, EventKind::TrackEnded { subject, person, started, last_seen });
         self.gallery.close(id, self.rules.max_tracks);
     }
 
     /// Learns from a track that has just had its first answer.
     pub(super) fn learn_look(&mut self, id: TrackId, person: PersonId) {
         let track = self.gallery.track(id);
-        let alike = |other: &Track| (other.camera(), other.is_grey()) == (track.camera(), track.is_grey());
-        let crowd = &mut self.crowds[usize::from(track.is_grey())];
-        if !self.gallery.tracks_of(person).any(|other| other.id != id && alike(other)) {
-            self.looks.learn(track);
-            crowd.add(track, &self.gallery, &self.looks);
+        let alike =
+            |other: &Track| other.id != id && (other.camera(), other.is_grey()) == (track.camera(), track.is_grey());
+        if !self.gallery.tracks_of(person).any(alike) {
+            self.appearance.learn_person(track, &self.gallery);
         }
         let others = self.gallery.current_in(track.camera(), COMPANIONS);
-        let others = others.filter(|other| other.id != id && other.verdict.is_some() && alike(other));
+        let others = others.filter(|other| other.verdict.is_some() && alike(other));
         let strangers = others.filter(|other| self.transit.excludes(&other.sighting, &track.sighting));
-        crowd.learn_strangers(
-            strangers.take(COMPANIONS).map(|other| [id, other.id]).collect(),
-            &self.gallery,
-            &self.looks,
-        );
+        let pairs = strangers.take(COMPANIONS).map(|other| [id, other.id]).collect();
+        let cohort = &mut self.appearance.cohorts[usize::from(track.is_grey())];
+        cohort.learn_strangers(pairs, &self.gallery, &self.appearance.normalisation);
     }
 }

@@ -1,36 +1,45 @@
 //! All cameras: decides who each track is. docs/linking.md gives the model.
 //!
+//! A track is either somebody new, or carries on from an earlier track: its origin. `search` finds the people worth
+//! weighing, `origins` gives each of their tracks odds from `appearance` and `transit`, `association` shares the origins
+//! out between the tracks that want them, and `decide` turns that into events. A track stays in the `window`, and is
+//! reviewed, for some minutes after it ends. Each review also refits the odds, by incremental expectation-maximisation.
+//!
 //! There is no I/O, thread or clock here.
 
+mod appearance;
+mod association;
 mod calibration;
-mod code;
-mod contest;
-mod crowd;
+mod cohort;
 mod decide;
-mod evidence;
+mod flat_index;
 mod gallery;
+mod hash;
 mod index;
 mod learned;
 mod linker;
-mod looks;
+mod merging;
 mod metric;
+mod normalisation;
 mod nuisance;
 mod operator;
+mod origins;
+mod review;
 mod rules;
 mod search;
-mod shelf;
+mod side;
 #[cfg(test)]
 mod tests;
 mod traffic;
 mod transit;
+mod window;
 
-pub use code::Code;
+pub use flat_index::Entry;
 pub use gallery::{Track, Verdict};
-pub use index::Index;
-pub use index::{Rebuild, Rebuilt};
+pub use hash::BinaryHash;
+pub use index::{Index, Rebuild, Rebuilt};
 pub use learned::{CameraSummary, Learned, RouteSummary, Summary};
 pub use linker::Linker;
 pub use metric::Metric;
 pub use rules::{Rules, Walk};
 pub use search::LINKING_BREADTH;
-pub use shelf::Entry;

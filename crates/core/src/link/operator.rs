@@ -2,7 +2,7 @@
 
 use super::gallery::Verdict;
 use super::linker::Linker;
-use crate::domain::{Happening, PersonId, RevisionReason, Subject, Timestamp, TrackId};
+use crate::domain::{EventKind, PersonId, RevisionReason, Subject, Timestamp, TrackId};
 
 impl Linker {
     /// Makes two people one, whether or not they are still in the gallery, and pins their tracks. Returns the id that
@@ -23,7 +23,7 @@ impl Linker {
         let Verdict { person: was, seq: supersedes, .. } =
             self.gallery.get(id).and_then(|track| track.verdict).unwrap_or(verdict);
         let (person, reason) = (to.unwrap_or_else(|| self.new_person()), RevisionReason::Operator);
-        let seq = self.announce(now, Happening::PersonCorrected { subject, person, was, supersedes, reason });
+        let seq = self.announce(now, EventKind::PersonCorrected { subject, person, was, supersedes, reason });
         self.gallery.assign(id, Verdict { person, seq, pinned: true });
         // Or they would follow the track that was taken from them.
         let left: Vec<_> = self.gallery.tracks_of(was).filter(|track| track.is_open()).map(|track| track.id).collect();
@@ -65,10 +65,10 @@ impl Linker {
                 open.id = None;
             }
             self.gallery.erase(id);
+            self.window.remove(id);
         }
-        self.looks.erase(tracks);
-        for crowd in &mut self.crowds {
-            crowd.prune(&self.gallery);
-        }
+        self.appearance.normalisation.erase(tracks);
+        self.appearance.prune(&self.gallery);
+        self.appearance.refresh();
     }
 }

@@ -7,7 +7,7 @@ use crate::wire::{Likeness, Match, Right, Search};
 use crate::{Refusal, queries};
 use anyhow::{Result, ensure};
 use reidd_core::domain::{ATTRIBUTES, Descriptor, TrackId};
-use reidd_core::link::Code;
+use reidd_core::link::BinaryHash;
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
@@ -56,7 +56,7 @@ impl Session {
         self.audit("search", describe(search, &attributes)?)?;
 
         let now = self.read(|reader| reader.checkpoint())?.now;
-        let code = vector.as_ref().map(|vector| Code::new(vector.values()));
+        let code = vector.as_ref().map(|vector| BinaryHash::new(vector.values()));
         let mut shortlist = self.site.0.shared.index.score(&Query { now, span, code, attributes: &attributes });
         let length = MIN_SHORTLIST.max(limit * TRACKS_PER_RESULT);
         if shortlist.len() > length {

@@ -4,7 +4,7 @@ use super::columns::{execute, number, rows};
 use super::people::{drop_if_unseen, has_tracks, inherit_hold, inherit_name};
 use super::{Reader, Store};
 use anyhow::Result;
-use reidd_core::domain::{Event, Happening, PersonId, RevisionReason, Timestamp, TrackId};
+use reidd_core::domain::{Event, EventKind, PersonId, RevisionReason, Timestamp, TrackId};
 use rusqlite::Connection;
 use std::sync::Arc;
 
@@ -33,28 +33,28 @@ struct Mentions {
 }
 
 impl Mentions {
-    fn of(happening: &Happening) -> Self {
+    fn of(kind: &EventKind) -> Self {
         let about = |track, person| Self { track: Some(track), person, ..Self::default() };
-        match *happening {
-            Happening::TrackStarted(subject) => about(subject.track, None),
-            Happening::TrackEnded { subject, person, .. } | Happening::PersonNew { subject, person } => {
+        match *kind {
+            EventKind::TrackStarted(subject) => about(subject.track, None),
+            EventKind::TrackEnded { subject, person, .. } | EventKind::PersonNew { subject, person } => {
                 about(subject.track, Some(person))
             }
-            Happening::PersonLinked { subject, person, from, .. } => {
+            EventKind::PersonLinked { subject, person, from, .. } => {
                 Self { from_track: Some(from.track), ..about(subject.track, Some(person)) }
             }
-            Happening::PersonCorrected { subject, person, was, .. } => {
+            EventKind::PersonCorrected { subject, person, was, .. } => {
                 Self { was: Some(was), ..about(subject.track, Some(person)) }
             }
-            Happening::PersonMerged { person, was, .. } => {
+            EventKind::PersonMerged { person, was, .. } => {
                 Self { person: Some(person), was: Some(was), ..Self::default() }
             }
             // `person.erased` must outlast the erasure.
-            Happening::PersonErased(_)
-            | Happening::CameraUp(_)
-            | Happening::CameraDown(..)
-            | Happening::HealthChanged
-            | Happening::Heartbeat => Self::default(),
+            EventKind::PersonErased(_)
+            | EventKind::CameraUp(_)
+            | EventKind::CameraDown(..)
+            | EventKind::HealthChanged
+            | EventKind::Heartbeat => Self::default(),
         }
     }
 }
@@ -63,7 +63,7 @@ impl LoggedEvent {
     /// `logged` is on the retention clock.
     pub(super) fn write(&self, database: &Connection, logged: Timestamp) -> rusqlite::Result<()> {
         apply(database, &self.event, logged)?;
-        let Mentions { track, from_track, person, was } = Mentions::of(&self.event.happening);
+        let Mentions { track, from_track, person, was } = Mentions::of(&self.event.kind);
         let row = (self.event.seq.cast_signed(), logged, track, from_track, person, was, &self.json);
         execute(database, "INSERT INTO event VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
         Ok(())
@@ -75,15 +75,15 @@ fn apply(database: &Connection, event: &Event, logged: Timestamp) -> rusqlite::R
         let update = "UPDATE track SET person = ?, verdict_seq = ?, pinned = ?, confidence = ? WHERE id = ?";
         execute(database, update, (person, event.seq.cast_signed(), pinned, confidence, track))
     };
-    match event.happening {
-        Happening::TrackEnded { subject, .. } => super::tracks::close(database, subject.track)?,
-        Happening::PersonNew { subject, person } => {
+    match event.kind {
+        EventKind::TrackEnded { subject, .. } => super::tracks::close(database, subject.track)?,
+        EventKind::PersonNew { subject, person } => {
             assign(subject.track, person, false, None)?;
         }
-        Happening::PersonLinked { subject, person, confidence, .. } => {
+        EventKind::PersonLinked { subject, person, confidence, .. } => {
             assign(subject.track, person, false, Some(confidence))?;
         }
-        Happening::PersonCorrected { subject, person, was, reason, .. } => {
+        EventKind::PersonCorrected { subject, person, was, reason, .. } => {
             let by_operator = reason == RevisionReason::Operator;
             assign(subject.track, person, by_operator, None)?;
             let was_their_last = !has_tracks(database, was)?;
@@ -96,7 +96,7 @@ fn apply(database: &Connection, event: &Event, logged: Timestamp) -> rusqlite::R
                 drop_if_unseen(database, was)?;
             }
         }
-        Happening::PersonMerged { person, was, reason } => {
+        EventKind::PersonMerged { person, was, reason } => {
             if reason == RevisionReason::Operator {
                 execute(database, "UPDATE track SET pinned = 1 WHERE person IN (?, ?)", [person, was])?;
             }

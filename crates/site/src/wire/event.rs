@@ -2,7 +2,7 @@
 
 use super::Health;
 use reidd_core::domain::{
-    self, CameraId, Description, DownReason, Happening, PersonId, Rect, RevisionReason, Subject, Timestamp, TrackId,
+    self, CameraId, Description, DownReason, EventKind, PersonId, Rect, RevisionReason, Subject, Timestamp, TrackId,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
@@ -169,15 +169,15 @@ impl Event {
                 description: likely_attributes(description),
             }
         };
-        let body = match event.happening {
-            Happening::CameraUp(camera) => Body::CameraUp { camera: name(camera) },
-            Happening::CameraDown(camera, reason) => Body::CameraDown { camera: name(camera), reason },
-            Happening::TrackStarted(subject) => Body::TrackStarted(about(subject)),
-            Happening::TrackEnded { subject, person, started, last_seen } => {
+        let body = match event.kind {
+            EventKind::CameraUp(camera) => Body::CameraUp { camera: name(camera) },
+            EventKind::CameraDown(camera, reason) => Body::CameraDown { camera: name(camera), reason },
+            EventKind::TrackStarted(subject) => Body::TrackStarted(about(subject)),
+            EventKind::TrackEnded { subject, person, started, last_seen } => {
                 Body::TrackEnded { about: about(subject), person, started: utc(started), last_seen: utc(last_seen) }
             }
-            Happening::PersonNew { subject, person } => Body::PersonNew { person, about: about(subject) },
-            Happening::PersonLinked { subject, person, from, from_time, confidence } => Body::PersonLinked {
+            EventKind::PersonNew { subject, person } => Body::PersonNew { person, about: about(subject) },
+            EventKind::PersonLinked { subject, person, from, from_time, confidence } => Body::PersonLinked {
                 person,
                 about: about(subject),
                 from_camera: name(from.camera),
@@ -185,13 +185,13 @@ impl Event {
                 from_time: utc(from_time),
                 confidence: four_places(confidence),
             },
-            Happening::PersonCorrected { subject: Subject { camera, track, .. }, person, was, supersedes, reason } => {
+            EventKind::PersonCorrected { subject: Subject { camera, track, .. }, person, was, supersedes, reason } => {
                 Body::PersonCorrected { person, was, camera: name(camera), track, supersedes, reason }
             }
-            Happening::PersonMerged { person, was, reason } => Body::PersonMerged { person, was, reason },
-            Happening::PersonErased(person) => Body::PersonErased { person },
-            Happening::HealthChanged => Body::HealthChanged(health.clone()),
-            Happening::Heartbeat => Body::Heartbeat(health.clone()),
+            EventKind::PersonMerged { person, was, reason } => Body::PersonMerged { person, was, reason },
+            EventKind::PersonErased(person) => Body::PersonErased { person },
+            EventKind::HealthChanged => Body::HealthChanged(health.clone()),
+            EventKind::Heartbeat => Body::Heartbeat(health.clone()),
         };
         Self { site: site.to_owned(), seq: event.seq, time: utc(event.time), body }
     }

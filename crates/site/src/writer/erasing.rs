@@ -7,7 +7,7 @@ use crate::wire::{Erased, Erasure};
 use crate::{EventLog, Log, queries};
 use anyhow::{Result, anyhow};
 use log::{info, warn};
-use reidd_core::domain::{Happening, TrackId};
+use reidd_core::domain::{EventKind, TrackId};
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
@@ -180,7 +180,7 @@ impl Writer {
         if !plan.tracks.is_empty() || !plan.events.is_empty() {
             self.forget(&plan.tracks);
             for &person in &plan.people {
-                self.announce(Happening::PersonErased(person));
+                self.announce(EventKind::PersonErased(person));
             }
             erasure.erased.tracks += plan.tracks.len() as u64;
             erasure.erased.held_tracks += plan.held_tracks;

@@ -4,7 +4,7 @@ use super::Writer;
 use crate::wire::{CameraHealth, DiskHealth, Health, LoadHealth};
 use crate::{CameraInfo, Counts, HealthInputs, Timing};
 use anyhow::Result;
-use reidd_core::domain::Happening;
+use reidd_core::domain::EventKind;
 
 const LOW_DISK_BYTES: u64 = 100_000_000;
 const HEARTBEAT_SECONDS: f32 = 30.0;
@@ -40,12 +40,12 @@ impl Writer {
         };
         if self.timing == Timing::Live {
             if has_changed {
-                self.announce(Happening::HealthChanged);
+                self.announce(EventKind::HealthChanged);
             }
             let now = self.now();
             if now.seconds_since(*self.last_heartbeat.get_or_insert(now)) >= HEARTBEAT_SECONDS {
                 self.last_heartbeat = Some(now);
-                self.announce(Happening::Heartbeat);
+                self.announce(EventKind::Heartbeat);
             }
         }
         self.commit()

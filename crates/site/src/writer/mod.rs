@@ -23,7 +23,7 @@ use crate::{Clock, EventLog, MotFiles, Privacy, Timing, wire};
 use anyhow::{Result, bail};
 use erasing::RunningErasure;
 use parking_lot::Mutex;
-use reidd_core::domain::{Happening, Thumbnail, Timestamp, TrackId};
+use reidd_core::domain::{EventKind, Thumbnail, Timestamp, TrackId};
 use reidd_core::link::Linker;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -73,8 +73,8 @@ impl Writer {
         }
     }
 
-    fn announce(&mut self, happening: Happening) {
-        self.linker.announce(self.now(), happening);
+    fn announce(&mut self, kind: EventKind) {
+        self.linker.announce(self.now(), kind);
     }
 
     /// The microseconds to add to the timeline to get UTC.
@@ -99,13 +99,13 @@ impl Writer {
             let camera_name = |camera| self.store.cameras()[&camera].clone();
             let public =
                 wire::Event::new(&event, &self.store.site, to_utc, camera_name, &self.shared.status.lock().health);
-            match &mut event.happening {
-                Happening::TrackEnded { subject, .. } => {
+            match &mut event.kind {
+                EventKind::TrackEnded { subject, .. } => {
                     self.thumbnails.remove(&subject.track);
                     self.shared.index.close(subject.track);
                 }
                 // So that a journey gives the same figure as the event.
-                Happening::PersonLinked { confidence, .. } => *confidence = wire::four_places(*confidence),
+                EventKind::PersonLinked { confidence, .. } => *confidence = wire::four_places(*confidence),
                 _ => {}
             }
             self.changes.push(Change::Event(LoggedEvent { event, json: serde_json::to_string(&public)?.into() }));

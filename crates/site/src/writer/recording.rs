@@ -4,7 +4,7 @@ use super::Writer;
 use crate::Timing;
 use crate::store::{Change, Portrait};
 use anyhow::Result;
-use reidd_core::domain::{CameraId, Happening, Presence, Sighting, Thumbnail, Timestamp, TrackId, TrackKey};
+use reidd_core::domain::{CameraId, EventKind, Presence, Sighting, Thumbnail, Timestamp, TrackId, TrackKey};
 use reidd_core::report::{CameraMessage, Failure, Report};
 
 impl Writer {
@@ -50,11 +50,11 @@ impl Writer {
     fn change_camera(&mut self, time: Timestamp, camera: CameraId, failure: Option<Failure>) {
         // Any that are open are those of an edge that died or fell silent.
         self.linker.end_tracks_in(time, camera);
-        let happening = match &failure {
-            Some(failure) => Happening::CameraDown(camera, failure.reason),
-            None => Happening::CameraUp(camera),
+        let kind = match &failure {
+            Some(failure) => EventKind::CameraDown(camera, failure.reason),
+            None => EventKind::CameraUp(camera),
         };
-        self.linker.announce(time, happening);
+        self.linker.announce(time, kind);
         if let Some(camera) = self.shared.status.lock().cameras.get_mut(&camera) {
             camera.up = failure.is_none();
             camera.down = failure;

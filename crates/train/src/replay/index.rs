@@ -7,7 +7,7 @@ use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Descriptor, Timestamp, TrackId};
-use reidd_core::link::{Code, Entry, Index, LINKING_BREADTH};
+use reidd_core::link::{BinaryHash, Entry, Index, LINKING_BREADTH};
 use serde::Serialize;
 use std::ops::Range;
 use std::time::Instant;
@@ -34,7 +34,7 @@ pub struct Figures {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Way {
-    /// Scan every code, as linking does while it has the time
+    /// Scan every hash, as linking does while it has the time
     Scan,
     /// Scan the newest codes and search graphs of the rest, as linking does when it has not
     Graphs,
@@ -52,8 +52,8 @@ fn add(index: &mut Index, vectors: &mut Vec<Descriptor>, capacity: usize) {
     let number = vectors.len();
     // A person's views lie far apart in time.
     let vector = view((number % capacity.div_ceil(VIEWS_OF_EACH)) as u64, number as u64);
-    let (track, code) = (Some(TrackId(number as u64)), Code::new(vector.values()));
-    index.file(Entry { track, ended: Timestamp(0), code }, capacity);
+    let (track, hash) = (Some(TrackId(number as u64)), BinaryHash::new(vector.values()));
+    index.file(Entry { track, ended: Timestamp(0), hash }, capacity);
     vectors.push(vector);
     index.expire(Timestamp(0), capacity);
 }
@@ -82,7 +82,7 @@ pub fn run(tracks: usize, queries: usize, way: Way) -> Result<Figures> {
         let vector = view(rng.random_range(0..tracks.div_ceil(VIEWS_OF_EACH)) as u64, (1 << 40) + query as u64);
         let (began, mut seconds) = (Instant::now(), 0.0);
         let found = timed(&mut seconds, || {
-            let nearest = index.nearest(&Code::new(vector.values()), LINKING_BREADTH);
+            let nearest = index.nearest(&BinaryHash::new(vector.values()), LINKING_BREADTH);
             nearest.iter().map(|track| vectors[track.0 as usize].similarity(&vector)).fold(f32::MIN, f32::max)
         })?;
         wall_times.push(began.elapsed().as_secs_f64());

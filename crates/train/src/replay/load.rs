@@ -9,7 +9,7 @@ use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{
-    Appearance, Counters, Happening, PersonId, Presence, Sighting, Timestamp, TrackId, add_scaled,
+    Appearance, Counters, EventKind, PersonId, Presence, Sighting, Timestamp, TrackId, add_scaled,
 };
 use reidd_core::link::{Linker, Rules, Track, Verdict};
 use serde::Serialize;
@@ -110,8 +110,8 @@ pub fn run(load: Load) -> Result<Figures> {
         let sighting = seen(person, camera, people + track as u64, start, stage);
         let ids = timed(&mut linking, || linker.observe(sighting.last.time, vec![sighting]))?;
         who.extend(ids.into_iter().filter_map(|(_, id)| Some((id?, person))));
-        let link = linker.take_events().into_iter().find_map(|event| match event.happening {
-            Happening::PersonLinked { from, confidence, .. } => {
+        let link = linker.take_events().into_iter().find_map(|event| match event.kind {
+            EventKind::PersonLinked { from, confidence, .. } => {
                 Some((confidence, who.get(&from.track).copied().unwrap_or(from.track.0) == person))
             }
             _ => None,

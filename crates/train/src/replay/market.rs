@@ -4,7 +4,7 @@ use super::tally::{Score, Tally};
 use crate::data::vectors::Vectors;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use reidd_core::domain::{Appearance, Counters, Happening, Presence, Sighting};
+use reidd_core::domain::{Appearance, Counters, EventKind, Presence, Sighting};
 use reidd_core::link::{Linker, Rules};
 use reidd_core::track::MaxPool;
 use reidd_vision::{Embedder, find_photos};
@@ -96,14 +96,14 @@ pub fn run(folder: &Path, embedder: &Embedder) -> Result<Figures> {
         who.extend(linker.observe(track.last.time, vec![track.clone()]).into_iter().map(|(_, id)| (id, person)));
         let mut link = None;
         for event in linker.take_events() {
-            match event.happening {
-                Happening::PersonLinked { from, confidence, .. } => {
+            match event.kind {
+                EventKind::PersonLinked { from, confidence, .. } => {
                     link = Some((confidence, who[&Some(from.track)] == person))
                 }
-                Happening::PersonNew { subject, person } | Happening::PersonCorrected { subject, person, .. } => {
+                EventKind::PersonNew { subject, person } | EventKind::PersonCorrected { subject, person, .. } => {
                     founders.entry(person).or_insert(who[&Some(subject.track)]);
                 }
-                Happening::PersonMerged { person, was, .. } => {
+                EventKind::PersonMerged { person, was, .. } => {
                     merges += 1;
                     wrong_merges += u32::from(founders[&person] != founders[&was]);
                 }

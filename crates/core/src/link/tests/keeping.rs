@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::link::index::{BURST_SECONDS, SCAN_RATE};
-use crate::link::{Code, Learned, Metric, Track, Verdict};
+use crate::link::{BinaryHash, Learned, Metric, Track, Verdict};
 
 /// People 1 to `people`, each with one track of the same number, a second apart.
 fn restored(people: u64, learned: Option<Learned>) -> Site {
@@ -72,7 +72,7 @@ fn restored_people_are_found_before_and_after_their_graphs_are_built() {
     assert!(site.rebuild() > 10);
     assert_eq!([6, 400, 690].map(|person| site.see(DOCK, 720.0, person)), [6, 400, 690].map(PersonId));
     site.linker.erase(&[TrackId(7)]);
-    assert!(site.rebuild() > 10, "the graph that held its code is built again");
+    assert!(site.rebuild() > 10, "the graph that held its hash is built again");
     assert_ne!(site.see(DOCK, 730.0, 7), PersonId(7));
     assert_eq!(site.see(DOCK, 740.0, 8), PersonId(8));
 }
@@ -91,9 +91,9 @@ fn a_graph_that_was_growing_during_an_erasure_is_not_taken() {
 fn graphs_are_built_only_once_scans_have_outrun_their_allowance() {
     let mut site = restored(700, None);
     assert_eq!((site.see(DOCK, 710.0, 5), site.rebuild()), (PersonId(5), 0));
-    let (index, code) = (&site.linker.gallery.index, Code::new(look(6, 0).values()));
+    let (index, hash) = (&site.linker.gallery.index, BinaryHash::new(look(6, 0).values()));
     let scans = (SCAN_RATE * BURST_SECONDS) as usize / 700;
-    assert!((0..=scans).all(|_| index.nearest(&code, 1) == [TrackId(6)]));
+    assert!((0..=scans).all(|_| index.nearest(&hash, 1) == [TrackId(6)]));
     assert!(site.rebuild() > 10);
 }
 
@@ -101,11 +101,11 @@ fn graphs_are_built_only_once_scans_have_outrun_their_allowance() {
 fn an_erased_track_that_is_open_is_ignored_until_it_ends() {
     let mut site = Site::new(Vec::new());
     let track = site.report(LOBBY, 1, [0.0, 1.0], Presence::Visible, Some(RED_COAT));
-    let (person, told) = (site.person(track), site.happenings.len());
+    let (person, told) = (site.person(track), site.events.len());
     site.linker.erase(&[track]);
     let rest = sighting(LOBBY, 1, [0.0, 3.0], Presence::Ended, Some(Appearance::new(look(RED_COAT, 5), 9)));
-    assert_eq!((site.observe(vec![rest]), site.happenings.len()), (vec![None], told));
-    assert_eq!((site.linker.gallery_size(), site.linker.looks.width()), ((0, 0), None));
+    assert_eq!((site.observe(vec![rest]), site.events.len()), (vec![None], told));
+    assert_eq!((site.linker.gallery_size(), site.linker.appearance.normalisation.width()), ((0, 0), None));
     assert_ne!(site.see(LOBBY, 5.0, RED_COAT), person);
 }
 
@@ -130,7 +130,8 @@ fn vectors_of_another_length_never_mix_and_a_metric_is_used() {
     let mut site = restored(3, None);
     // It keeps one feature, and so can tell nobody apart.
     site.linker.set_metric(Some(Metric::new(vec![(0..256).map(|feature| f32::from(feature == 0)).collect()])));
-    let views = [1, 2, 3].map(|id| site.linker.looks.view(site.linker.gallery.track(TrackId(id))).unwrap());
+    let views =
+        [1, 2, 3].map(|id| site.linker.appearance.normalisation.view(site.linker.gallery.track(TrackId(id))).unwrap());
     assert!(views.iter().all(|view| view.similarity(&views[0]).abs() > 0.999));
     site.linker.set_metric(None);
     site.dress = |look| Appearance::new(look.values()[..128].to_vec().into(), 8);
@@ -151,5 +152,5 @@ fn nothing_grows_without_bound() {
     assert!(open <= 16 && tracks <= 100 + open, "{open} open, {tracks} in all");
     assert!(site.linker.transit.sources(CameraId(LOBBY)).count() <= 25);
     [1e5, 2e5].into_iter().for_each(|time| site.linker.expire(at(time)));
-    assert_eq!((site.linker.gallery_size(), site.linker.gallery.index.shelf.places().len()), ((0, 0), 0));
+    assert_eq!((site.linker.gallery_size(), site.linker.gallery.index.flat.places().len()), ((0, 0), 0));
 }

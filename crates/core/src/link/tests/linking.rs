@@ -10,8 +10,9 @@ fn a_person_is_linked_and_a_stranger_is_new() {
     let first = site.see(LOBBY, 0.0, RED_COAT);
     assert_ne!(site.see(DOCK, 10.0, BLUE_SUIT), first);
     assert_eq!(site.see(DOCK, 20.0, RED_COAT), first);
-    let from_lobby = |happening: &Happening| matches!(happening, Happening::PersonLinked { from, .. } if from.camera == CameraId(LOBBY));
-    assert!(site.happenings.iter().any(from_lobby));
+    let from_lobby =
+        |kind: &EventKind| matches!(kind, EventKind::PersonLinked { from, .. } if from.camera == CameraId(LOBBY));
+    assert!(site.events.iter().any(from_lobby));
 }
 
 #[test]
@@ -22,9 +23,8 @@ fn twins_are_told_apart_and_then_neither_is_guessed() {
         .map(|track| site.person(track));
     assert_ne!(twins[0], twins[1]);
     site.see(DOCK, 20.0, RED_COAT);
-    let sure =
-        |happening: &Happening| matches!(happening, Happening::PersonLinked { confidence, .. } if *confidence > 0.8);
-    assert!(!site.happenings.iter().any(sure));
+    let sure = |kind: &EventKind| matches!(kind, EventKind::PersonLinked { confidence, .. } if *confidence > 0.8);
+    assert!(!site.events.iter().any(sure));
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn a_wrong_first_answer_is_corrected() {
     assert_eq!(site.person(track), red);
     site.report(DOCK, 1, [20.0, 25.0], Presence::Visible, Some(BLUE_SUIT));
     assert!(
-        matches!(site.happenings.last(), Some(&Happening::PersonCorrected { person, was, .. }) if (person, was) == (blue, red))
+        matches!(site.events.last(), Some(&EventKind::PersonCorrected { person, was, .. }) if (person, was) == (blue, red))
     );
 }
 
@@ -45,7 +45,7 @@ fn somebody_not_recognised_at_first_is_merged() {
     let red = site.see(LOBBY, 0.0, RED_COAT);
     site.report(DOCK, 1, [20.0, 21.0], Presence::Visible, Some(BLUE_SUIT));
     site.report(DOCK, 1, [20.0, 25.0], Presence::Visible, Some(RED_COAT));
-    assert!(matches!(site.happenings.last(), Some(&Happening::PersonMerged { person, .. }) if person == red));
+    assert!(matches!(site.events.last(), Some(&EventKind::PersonMerged { person, .. }) if person == red));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 mod keeping;
 mod linking;
+mod reviewing;
 
 use super::{Linker, Rules, Walk};
 use crate::domain::{
-    Appearance, CameraId, Counters, Descriptor, Happening, Identities, PersonId, Presence, Rect, Sighting, Timestamp,
+    Appearance, CameraId, Counters, Descriptor, EventKind, Identities, PersonId, Presence, Rect, Sighting, Timestamp,
     TrackId,
 };
 use crate::synthetic;
@@ -35,7 +36,7 @@ fn sighting(
 struct Site {
     linker: Linker,
     identities: Identities,
-    happenings: Vec<Happening>,
+    events: Vec<EventKind>,
     sightings: u64,
     dress: fn(Descriptor) -> Appearance,
 }
@@ -45,7 +46,7 @@ impl Site {
         Self {
             linker: Linker::new(Rules::new(2, walks), Counters::default()),
             identities: Identities::default(),
-            happenings: Vec::new(),
+            events: Vec::new(),
             sightings: 0,
             dress: |look| Appearance::new(look, 8),
         }
@@ -60,8 +61,8 @@ impl Site {
 
     fn listen(&mut self) {
         for event in self.linker.take_events() {
-            self.identities.apply(&event.happening);
-            self.happenings.push(event.happening);
+            self.identities.apply(&event.kind);
+            self.events.push(event.kind);
         }
     }
 
@@ -94,10 +95,9 @@ impl Site {
     }
 
     fn revisions(&self) -> usize {
-        let is_revision = |happening: &&Happening| {
-            matches!(happening, Happening::PersonCorrected { .. } | Happening::PersonMerged { .. })
-        };
-        self.happenings.iter().filter(is_revision).count()
+        let is_revision =
+            |kind: &&EventKind| matches!(kind, EventKind::PersonCorrected { .. } | EventKind::PersonMerged { .. });
+        self.events.iter().filter(is_revision).count()
     }
 }
 

@@ -1,8 +1,8 @@
-//! The codes of ended tracks, in the order that they were filed, laid out to be scanned.
+//! The hashes of ended tracks, in the order that they were filed, laid out to be scanned.
 //!
-//! A scan reads the first quarter of every code, and the rest of only the few that are near enough on that.
+//! A scan reads the first quarter of every hash, and the rest of only the few that are near enough on that.
 
-use super::code::{Code, WORDS};
+use super::hash::{BinaryHash, WORDS};
 use crate::domain::{Timestamp, TrackId};
 use reidd_kernels::Isa;
 use std::collections::VecDeque;
@@ -10,7 +10,7 @@ use std::ops::Range;
 use wide::i16x16;
 
 const HEAD_WORDS: usize = WORDS / 4;
-/// The heads that are kept: this many for each code that is asked for, or one in this many if that is more.
+/// The heads that are kept: this many for each hash that is asked for, or one in this many if that is more.
 const OVERSAMPLING: usize = 12;
 const THINNING: usize = 400;
 const BLOCK: usize = 512;
@@ -21,11 +21,11 @@ pub struct Entry {
     /// `None` once it has been removed.
     pub track: Option<TrackId>,
     pub ended: Timestamp,
-    pub code: Code,
+    pub hash: BinaryHash,
 }
 
 #[derive(Default)]
-pub struct Shelf {
+pub struct FlatIndex {
     entries: VecDeque<Entry>,
     /// The place of the first entry.
     first: usize,
@@ -34,13 +34,13 @@ pub struct Shelf {
     heads_first: usize,
 }
 
-impl Shelf {
+impl FlatIndex {
     pub fn places(&self) -> Range<usize> {
         self.first..self.first + self.entries.len()
     }
 
     pub fn push(&mut self, entry: Entry) {
-        self.heads.iter_mut().zip(entry.code.0).for_each(|(column, word)| column.push(word));
+        self.heads.iter_mut().zip(entry.hash.0).for_each(|(column, word)| column.push(word));
         self.entries.push_back(entry);
     }
 
@@ -52,7 +52,7 @@ impl Shelf {
     pub fn remove(&mut self, place: usize) -> Option<TrackId> {
         let entry = self.entries.get_mut(place.checked_sub(self.first)?)?;
         self.heads.iter_mut().for_each(|column| column[place - self.heads_first] = 0);
-        entry.code = Code::default();
+        entry.hash = BinaryHash::default();
         entry.track.take()
     }
 
@@ -68,7 +68,12 @@ impl Shelf {
     }
 
     /// The entries that may be among the nearest `count`.
-    pub fn shortlist(&self, places: Vec<Range<usize>>, code: &Code, count: usize) -> impl Iterator<Item = &Entry> {
+    pub fn shortlist(
+        &self,
+        places: Vec<Range<usize>>,
+        hash: &BinaryHash,
+        count: usize,
+    ) -> impl Iterator<Item = &Entry> {
         let kept = (OVERSAMPLING * count).max(places.iter().map(Range::len).sum::<usize>() / THINNING);
         let (isa, mut near, mut cut) = (Isa::best(), Vec::new(), i16::MAX);
         let blocks = |range: Range<usize>| range.clone().step_by(BLOCK).map(move |at| at..(at + BLOCK).min(range.end));
@@ -77,7 +82,7 @@ impl Shelf {
             let heads = self.heads.each_ref().map(|column| &column[block.start - self.heads_first..]);
             isa.vectorise(
                 #[inline(always)]
-                || measure(heads, code, &mut distances[..block.len()]),
+                || measure(heads, hash, &mut distances[..block.len()]),
             );
             for (run, &distances) in distances.as_chunks::<RUN>().0.iter().enumerate() {
                 let mut nearer = (i16x16::from(distances) - i16x16::splat(cut)).to_bitmask();
@@ -98,7 +103,7 @@ impl Shelf {
 }
 
 #[inline(always)]
-fn measure([a, b, c, d]: [&[u64]; HEAD_WORDS], Code(words): &Code, distances: &mut [i16]) {
+fn measure([a, b, c, d]: [&[u64]; HEAD_WORDS], BinaryHash(words): &BinaryHash, distances: &mut [i16]) {
     let count = distances.len();
     let (a, b, c, d) = (&a[..count], &b[..count], &c[..count], &d[..count]);
     for at in 0..count {

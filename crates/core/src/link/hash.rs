@@ -1,4 +1,4 @@
-//! A vector of any length as 1,024 bits: its side of as many planes. The share of bits in which two codes differ
+//! A vector of any length as 1,024 bits: its side of as many planes. The share of bits in which two hashes differ
 //! estimates the angle between their vectors, for a fraction of the memory and time of a dot product.
 
 use rand::rngs::StdRng;
@@ -15,9 +15,9 @@ static SIGNS: LazyLock<Vec<f32>> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, Default)]
-pub struct Code(pub [u64; WORDS]);
+pub struct BinaryHash(pub [u64; WORDS]);
 
-/// The bits in which two codes' words differ.
+/// The bits in which two hashes' words differ.
 #[inline]
 pub fn distance(a: &[u64], b: &[u64]) -> u32 {
     let (a, b) = (&a[..WORDS], &b[..WORDS]);
@@ -36,7 +36,7 @@ fn mix(vectors: &mut [f32x8; BITS / 8], length: usize) {
     }
 }
 
-impl Code {
+impl BinaryHash {
     /// The planes are random signs followed by a Walsh-Hadamard transform, which needs no matrix.
     pub fn new(values: &[f32]) -> Self {
         let mut mixed = [f32x8::splat(0.0); BITS / 8];
@@ -63,7 +63,7 @@ impl Code {
 
     /// The `count` nearest of `others`, in no order.
     pub fn nearest<'a, T: Ord>(&self, others: impl Iterator<Item = (T, &'a Self)>, count: usize) -> Vec<T> {
-        let mut all: Vec<_> = others.map(|(name, code)| (self.distance(&code.0), name)).collect();
+        let mut all: Vec<_> = others.map(|(name, hash)| (self.distance(&hash.0), name)).collect();
         if all.len() > count {
             all.select_nth_unstable(count);
             all.truncate(count);

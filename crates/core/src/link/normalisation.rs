@@ -1,7 +1,7 @@
 //! What the site does to appearance: the part of a vector that everybody in a camera shares.
 
-use super::code::Code;
 use super::gallery::Track;
+use super::hash::BinaryHash;
 use super::metric::Metric;
 use super::nuisance::Nuisance;
 use crate::domain::{CameraId, Descriptor, TrackId, add_scaled, dot, levelled};
@@ -67,7 +67,7 @@ impl Sum {
 }
 
 #[derive(Default)]
-pub struct Looks {
+pub struct Normalisation {
     sums: BTreeMap<Scope, Sum>,
     metric: Option<Metric>,
     nuisance: Nuisance,
@@ -77,7 +77,7 @@ fn scopes(track: &Track) -> [Scope; 2] {
     [Some(track.camera()), None].map(|camera| Scope { camera, grey: track.is_grey() })
 }
 
-impl Looks {
+impl Normalisation {
     /// Call it once for each person in each camera.
     pub fn learn(&mut self, track: &Track) {
         let Some(appearance) = &track.sighting.appearance else { return };
@@ -105,9 +105,9 @@ impl Looks {
         Some(levelled(self.centre(track, values, |sum| &sum.values)))
     }
 
-    /// Codes leave the metric out, so that it can change under a full index.
-    pub fn code(&self, track: &Track) -> Option<Code> {
-        self.centred(track).map(|values| Code::new(&values))
+    /// Hashes leave the metric out, so that it can change under a full index.
+    pub fn hash(&self, track: &Track) -> Option<BinaryHash> {
+        self.centred(track).map(|values| BinaryHash::new(&values))
     }
 
     /// What is compared.
