@@ -1,5 +1,6 @@
 //! The binary as users run it, on real footage and through a real RTSP server.
 
+mod accuracy;
 mod adapting;
 mod api;
 mod browser;
