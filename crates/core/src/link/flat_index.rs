@@ -1,6 +1,6 @@
-//! The hashes of ended tracks, in the order that they were filed, laid out to be scanned.
+//! The hashes of ended tracks, in the order that they were added, laid out to be scanned.
 //!
-//! A scan reads the first quarter of every hash, and the rest of only the few that are near enough on that.
+//! A scan reads the head of every hash, which is its first quarter, and the rest of only the few that are near enough on that.
 
 use super::hash::{BinaryHash, WORDS};
 use crate::domain::{Timestamp, TrackId};
@@ -16,6 +16,8 @@ const THINNING: usize = 400;
 const BLOCK: usize = 512;
 /// The distances that are compared with the cut at once.
 const RUN: usize = 16;
+const PLACE_BITS: u32 = 48;
+const PLACE_MASK: u64 = (1 << PLACE_BITS) - 1;
 
 pub struct Entry {
     /// `None` once it has been removed.
@@ -40,7 +42,9 @@ impl FlatIndex {
     }
 
     pub fn push(&mut self, entry: Entry) {
-        self.heads.iter_mut().zip(entry.hash.0).for_each(|(column, word)| column.push(word));
+        for (column, word) in self.heads.iter_mut().zip(entry.hash.0) {
+            column.push(word);
+        }
         self.entries.push_back(entry);
     }
 
@@ -51,7 +55,9 @@ impl FlatIndex {
     /// Blanks an entry, and returns its track.
     pub fn remove(&mut self, place: usize) -> Option<TrackId> {
         let entry = self.entries.get_mut(place.checked_sub(self.first)?)?;
-        self.heads.iter_mut().for_each(|column| column[place - self.heads_first] = 0);
+        for column in &mut self.heads {
+            column[place - self.heads_first] = 0;
+        }
         entry.hash = BinaryHash::default();
         entry.track.take()
     }
@@ -59,9 +65,13 @@ impl FlatIndex {
     /// Returns the track of the oldest entry, unless that had been removed.
     pub fn pop(&mut self) -> Option<TrackId> {
         let track = self.remove(self.first);
-        self.first += usize::from(self.entries.pop_front().is_some());
+        if self.entries.pop_front().is_some() {
+            self.first += 1;
+        }
         if self.first - self.heads_first > self.entries.len() / 4 {
-            self.heads.iter_mut().for_each(|column| drop(column.drain(..self.first - self.heads_first)));
+            for column in &mut self.heads {
+                column.drain(..self.first - self.heads_first);
+            }
             self.heads_first = self.first;
         }
         track
@@ -75,35 +85,38 @@ impl FlatIndex {
         count: usize,
     ) -> impl Iterator<Item = &Entry> {
         let kept = (OVERSAMPLING * count).max(places.iter().map(Range::len).sum::<usize>() / THINNING);
-        let (isa, mut near, mut cut) = (Isa::best(), Vec::new(), i16::MAX);
+        let isa = Isa::best();
+        // Each has its distance above its place, so that they sort by distance.
+        let mut near = Vec::new();
+        let mut cut = i16::MAX;
         let blocks = |range: Range<usize>| range.clone().step_by(BLOCK).map(move |at| at..(at + BLOCK).min(range.end));
         for block in places.into_iter().flat_map(blocks) {
             let mut distances = [i16::MAX; BLOCK];
             let heads = self.heads.each_ref().map(|column| &column[block.start - self.heads_first..]);
             isa.vectorise(
                 #[inline(always)]
-                || measure(heads, hash, &mut distances[..block.len()]),
+                || head_distances(heads, hash, &mut distances[..block.len()]),
             );
             for (run, &distances) in distances.as_chunks::<RUN>().0.iter().enumerate() {
                 let mut nearer = (i16x16::from(distances) - i16x16::splat(cut)).to_bitmask();
                 while nearer != 0 {
                     let lane = nearer.trailing_zeros() as usize;
                     let place = block.start + run * RUN + lane;
-                    near.push((distances[lane] as u64) << 48 | place as u64);
+                    near.push((distances[lane] as u64) << PLACE_BITS | place as u64);
                     nearer &= nearer - 1;
                 }
             }
             if near.len() > 2 * kept {
-                cut = (*near.select_nth_unstable(kept).1 >> 48) as i16;
+                cut = (*near.select_nth_unstable(kept).1 >> PLACE_BITS) as i16;
                 near.truncate(kept);
             }
         }
-        near.into_iter().filter_map(|packed| self.get((packed << 16 >> 16) as usize))
+        near.into_iter().filter_map(|packed| self.get((packed & PLACE_MASK) as usize))
     }
 }
 
 #[inline(always)]
-fn measure([a, b, c, d]: [&[u64]; HEAD_WORDS], BinaryHash(words): &BinaryHash, distances: &mut [i16]) {
+fn head_distances([a, b, c, d]: [&[u64]; HEAD_WORDS], BinaryHash(words): &BinaryHash, distances: &mut [i16]) {
     let count = distances.len();
     let (a, b, c, d) = (&a[..count], &b[..count], &c[..count], &d[..count]);
     for at in 0..count {

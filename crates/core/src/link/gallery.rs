@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Ended tracks kept for each person.
-const MAX_VIEWS: usize = 16;
+const MAX_ENDED_TRACKS: usize = 16;
 /// The last tracks to end in each camera that are kept at hand.
 const LATEST: usize = 64;
 
@@ -78,7 +78,7 @@ impl Track {
 }
 
 #[derive(Default)]
-struct View {
+struct CameraTracks {
     open: BTreeSet<TrackId>,
     /// Places in the index, oldest first.
     latest: VecDeque<usize>,
@@ -88,7 +88,7 @@ struct View {
 pub struct Gallery {
     tracks: FxHashMap<TrackId, Box<Track>>,
     people: FxHashMap<PersonId, Vec<TrackId>>,
-    cameras: BTreeMap<CameraId, View>,
+    cameras: BTreeMap<CameraId, CameraTracks>,
     /// Of the open tracks, which change too often to be indexed.
     open_hashes: BTreeMap<TrackId, BinaryHash>,
     pub index: Index,
@@ -121,13 +121,13 @@ impl Gallery {
     }
 
     fn latest_in(&self, camera: CameraId) -> impl Iterator<Item = &Entry> {
-        let places = self.cameras.get(&camera).into_iter().flat_map(|view| view.latest.iter().rev());
+        let places = self.cameras.get(&camera).into_iter().flat_map(|camera| camera.latest.iter().rev());
         places.filter_map(|&place| self.index.flat.get(place))
     }
 
     /// A camera's open tracks, and the last `count` to end there.
     pub fn current_in(&self, camera: CameraId, count: usize) -> impl Iterator<Item = &Track> {
-        let open = self.cameras.get(&camera).into_iter().flat_map(|view| view.open.iter().copied());
+        let open = self.cameras.get(&camera).into_iter().flat_map(|camera| camera.open.iter().copied());
         open.chain(self.latest_in(camera).filter_map(|entry| entry.track).take(count)).map(|id| self.track(id))
     }
 
@@ -148,7 +148,9 @@ impl Gallery {
     /// Adds an open track, or replaces it.
     pub fn put(&mut self, track: Track, hash: Option<BinaryHash>) -> Option<Box<Track>> {
         self.cameras.entry(track.camera()).or_default().open.insert(track.id);
-        self.open_hashes.extend(hash.map(|hash| (track.id, hash)));
+        if let Some(hash) = hash {
+            self.open_hashes.insert(track.id, hash);
+        }
         self.tracks.insert(track.id, Box::new(track))
     }
 
@@ -162,10 +164,9 @@ impl Gallery {
 
     fn leave_person(&mut self, id: TrackId) {
         let Some(person) = self.get(id).and_then(Track::person) else { return };
-        if self.people.get_mut(&person).is_some_and(|tracks| {
-            tracks.retain(|&other| other != id);
-            tracks.is_empty()
-        }) {
+        let Some(tracks) = self.people.get_mut(&person) else { return };
+        tracks.retain(|&other| other != id);
+        if tracks.is_empty() {
             self.people.remove(&person);
         }
     }
@@ -176,7 +177,9 @@ impl Gallery {
         let track = self.tracks.remove(&id)?;
         self.open_hashes.remove(&id);
         self.cameras.entry(track.camera()).or_default().open.remove(&id);
-        track.place.inspect(|&place| _ = self.index.flat.remove(place))
+        let place = track.place?;
+        self.index.flat.remove(place);
+        Some(place)
     }
 
     pub fn erase(&mut self, id: TrackId) {
@@ -185,31 +188,30 @@ impl Gallery {
         }
     }
 
-    /// Files an open track as ended, or forgets it if it has no appearance to be found by.
+    /// Indexes an open track as ended, or forgets it if it has no appearance to be found by.
     pub fn close(&mut self, id: TrackId, capacity: usize) {
         let (Some(hash), Some(track)) = (self.open_hashes.remove(&id), self.tracks.get_mut(&id)) else {
             self.remove(id);
             return;
         };
-        let (camera, ended) = (track.camera(), track.sighting.last.time);
-        let place = self.index.file(Entry { track: Some(id), ended, hash }, capacity);
+        let place = self.index.insert(Entry { track: Some(id), ended: track.sighting.last.time, hash }, capacity);
         track.place = Some(place);
-        let view = self.cameras.entry(camera).or_default();
-        view.open.remove(&id);
-        view.latest.push_back(place);
-        view.latest.drain(..view.latest.len().saturating_sub(LATEST));
+        let camera = self.cameras.entry(track.camera()).or_default();
+        camera.open.remove(&id);
+        camera.latest.push_back(place);
+        camera.latest.drain(..camera.latest.len().saturating_sub(LATEST));
         if let Some(person) = track.person() {
             self.thin(person);
         }
     }
 
-    /// The thinnest of the older half goes: the newer ones say where the person is.
+    /// Of the older half, the track with the fewest crops goes. The newer ones say where the person is.
     fn thin(&mut self, person: PersonId) {
-        while self.people.get(&person).is_some_and(|tracks| tracks.len() > MAX_VIEWS) {
-            let mut views: Vec<_> = self.tracks_of(person).filter(|track| !track.is_open()).collect();
-            views.sort_by_key(|track| track.sighting.last.time);
-            let thinnest = views[..views.len() / 2].iter().min_by_key(|track| (track.is_pinned(), track.crops()));
-            let Some(id) = thinnest.filter(|_| views.len() > MAX_VIEWS).map(|track| track.id) else { return };
+        while self.people.get(&person).is_some_and(|tracks| tracks.len() > MAX_ENDED_TRACKS) {
+            let mut ended: Vec<_> = self.tracks_of(person).filter(|track| !track.is_open()).collect();
+            ended.sort_by_key(|track| track.sighting.last.time);
+            let poorest = ended[..ended.len() / 2].iter().min_by_key(|track| (track.is_pinned(), track.crops()));
+            let Some(id) = poorest.filter(|_| ended.len() > MAX_ENDED_TRACKS).map(|track| track.id) else { return };
             self.remove(id);
         }
     }
@@ -221,6 +223,8 @@ impl Gallery {
     }
 
     pub fn clear_caches(&mut self) {
-        self.tracks.values_mut().for_each(|track| track.cache = Cache::default());
+        for track in self.tracks.values_mut() {
+            track.cache = Cache::default();
+        }
     }
 }

@@ -14,18 +14,36 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The hashes that may be scanned in a second, which takes about a quarter of a core, and the seconds of that which can
-/// be saved up.
-pub(super) const SCAN_RATE: f32 = if cfg!(test) { 64e3 } else { 64e6 };
+/// The seconds of unused allowance for scans that can be saved up.
 pub(super) const BURST_SECONDS: f32 = 4.0;
-/// The newest tracks, which are in no graph. Scanning this many takes about as long as searching one.
-const SCANNED: usize = if cfg!(test) { 256 } else { 1 << 17 };
-const BATCH: usize = SCANNED / 32;
 /// Seconds for which the hashes of expired tracks may linger in a graph.
 const LINGERING: f32 = 3600.0;
 const CONNECTIONS: usize = 12;
 const LAYERS: usize = 16;
 const BUILD_BREADTH: usize = 40;
+
+/// How much is scanned before graphs are used.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    /// The hashes that may be scanned in a second.
+    pub scan_rate: f32,
+    /// How many of the newest tracks are in no graph.
+    pub scanned: usize,
+}
+
+impl Default for Limits {
+    /// That rate takes about a quarter of a core. Scanning that many takes about as long as searching one graph.
+    fn default() -> Self {
+        Self { scan_rate: 64e6, scanned: 1 << 17 }
+    }
+}
+
+impl Limits {
+    /// The hashes by which a graph grows at once.
+    fn batch(self) -> usize {
+        self.scanned / 32
+    }
+}
 
 struct Hamming;
 
@@ -37,7 +55,8 @@ impl Distance<u64> for Hamming {
 
 type Graph = Arc<Hnsw<'static, u64, Hamming>>;
 
-struct Stretch {
+/// Consecutive places in the flat index that share one graph.
+struct Segment {
     places: Range<usize>,
     graph: Option<Graph>,
     /// The graph holds the places before this one.
@@ -46,9 +65,10 @@ struct Stretch {
     decaying_since: Option<Timestamp>,
 }
 
-impl Stretch {
+impl Segment {
     fn clear(&mut self) -> Option<Graph> {
-        (self.covered, self.decaying_since) = (self.places.start, None);
+        self.covered = self.places.start;
+        self.decaying_since = None;
         self.graph.take()
     }
 }
@@ -72,17 +92,19 @@ pub struct Rebuilt(Option<(std::sync::Weak<Hnsw<'static, u64, Hamming>>, usize)>
 impl Rebuild {
     pub fn run(self) -> Rebuilt {
         drop(self.discarded);
-        Rebuilt(self.growth.map(|Growth { graph, hashes, covered }| {
-            hashes.iter().for_each(|(place, hash)| graph.insert((&hash.0, *place)));
-            (Arc::downgrade(&graph), covered)
-        }))
+        let Some(Growth { graph, hashes, covered }) = self.growth else { return Rebuilt(None) };
+        for (place, hash) in &hashes {
+            graph.insert((&hash.0, *place));
+        }
+        Rebuilt(Some((Arc::downgrade(&graph), covered)))
     }
 }
 
 #[derive(Default)]
 pub struct Index {
     pub flat: FlatIndex,
-    stretches: VecDeque<Stretch>,
+    pub(super) limits: Limits,
+    segments: VecDeque<Segment>,
     discarded: Vec<Graph>,
     rebuilding: bool,
     /// Hashes that were scanned, less what time has allowed up to `paid_until`.
@@ -94,12 +116,13 @@ pub struct Index {
 
 impl Index {
     /// Returns its place. `capacity` is the most entries that the index is expected to hold.
-    pub fn file(&mut self, entry: Entry, capacity: usize) -> usize {
+    pub fn insert(&mut self, entry: Entry, capacity: usize) -> usize {
         let place = self.flat.places().end;
         self.flat.push(entry);
-        match self.stretches.back_mut().filter(|last| last.places.len() < (capacity / 2).max(SCANNED)) {
+        let longest = (capacity / 2).max(self.limits.scanned);
+        match self.segments.back_mut().filter(|last| last.places.len() < longest) {
             Some(last) => last.places.end += 1,
-            None => self.stretches.push_back(Stretch {
+            None => self.segments.push_back(Segment {
                 places: place..place + 1,
                 graph: None,
                 covered: place,
@@ -111,16 +134,17 @@ impl Index {
 
     /// Throws away the graph that may hold the hash at `place`.
     pub fn purge(&mut self, place: usize) {
-        if let Some(stretch) =
-            self.stretches.iter_mut().find(|stretch| stretch.places.contains(&place) && place < stretch.covered + BATCH)
-        {
-            self.discarded.extend(stretch.clear());
+        let Some(segment) = self.segments.iter_mut().find(|segment| segment.places.contains(&place)) else { return };
+        // The next batch may be on its way into the graph.
+        if place < segment.covered + self.limits.batch() {
+            self.discarded.extend(segment.clear());
         }
     }
 
     /// Takes out the entries that ended before `horizon`, and the oldest past `capacity`. Returns their tracks.
     pub fn expire(&mut self, horizon: Timestamp, capacity: usize) -> Vec<TrackId> {
-        let (before, mut tracks) = (self.flat.places().start, Vec::new());
+        let first_before = self.flat.places().start;
+        let mut tracks = Vec::new();
         while let Some(oldest) = self.flat.get(self.flat.places().start) {
             if oldest.ended >= horizon && self.flat.places().len() <= capacity {
                 break;
@@ -128,12 +152,13 @@ impl Index {
             tracks.extend(self.flat.pop());
         }
         let first = self.flat.places().start;
-        while let Some(spent) = self.stretches.pop_front_if(|oldest| oldest.places.end <= first) {
+        while let Some(spent) = self.segments.pop_front_if(|oldest| oldest.places.end <= first) {
             self.discarded.extend(spent.graph);
         }
-        if let Some(oldest) = self.stretches.front_mut().filter(|oldest| oldest.graph.is_some()) {
-            oldest.decaying_since =
-                oldest.decaying_since.or((first > before.max(oldest.places.start)).then_some(horizon));
+        if let Some(oldest) = self.segments.front_mut().filter(|oldest| oldest.graph.is_some()) {
+            if first > first_before.max(oldest.places.start) {
+                oldest.decaying_since.get_or_insert(horizon);
+            }
             // A search of a graph that is mostly dead finds few of the living.
             let mostly_dead = first > oldest.places.end - oldest.places.len() / 4;
             if oldest.decaying_since.is_some_and(|since| mostly_dead || horizon.seconds_since(since) > LINGERING) {
@@ -144,14 +169,14 @@ impl Index {
         tracks
     }
 
-    fn uncovered(&self, stretch: &Stretch) -> Range<usize> {
-        stretch.covered.max(self.flat.places().start)..stretch.places.end
+    fn uncovered(&self, segment: &Segment) -> Range<usize> {
+        segment.covered.max(self.flat.places().start)..segment.places.end
     }
 
     /// Allows scans for the time that has passed.
     pub fn pass_time(&mut self, now: Timestamp) {
         let before = self.paid_until.replace(now).unwrap_or(now);
-        let paid = now.seconds_since(before).max(0.0) * SCAN_RATE;
+        let paid = now.seconds_since(before).max(0.0) * self.limits.scan_rate;
         self.debt.update(|debt| (debt - paid).max(0.0));
         // Sightings come a little out of order, but files may also begin at any time.
         if (-1.0..0.0).contains(&now.seconds_since(before)) {
@@ -162,15 +187,15 @@ impl Index {
     /// About the nearest `count`, in no order.
     pub fn nearest(&self, hash: &BinaryHash, count: usize) -> Vec<TrackId> {
         let places = self.flat.places();
-        if self.debt.get() + places.len() as f32 <= SCAN_RATE * BURST_SECONDS {
+        if self.debt.get() + places.len() as f32 <= self.limits.scan_rate * BURST_SECONDS {
             self.debt.update(|debt| debt + places.len() as f32);
             return nearest_of(self.flat.shortlist(vec![places], hash, count), hash, count);
         }
         self.needs_graphs.set(true);
-        let uncovered = self.stretches.iter().map(|stretch| self.uncovered(stretch)).collect();
-        let searched = self.stretches.iter().flat_map(|stretch| {
-            let found = stretch.graph.iter().flat_map(|graph| graph.search(&hash.0, count, count));
-            let covered = found.map(|found| found.d_id).filter(|&place| place < stretch.covered);
+        let uncovered = self.segments.iter().map(|segment| self.uncovered(segment)).collect();
+        let searched = self.segments.iter().flat_map(|segment| {
+            let found = segment.graph.iter().flat_map(|graph| graph.search(&hash.0, count, count));
+            let covered = found.map(|found| found.d_id).filter(|&place| place < segment.covered);
             covered.filter_map(|place| self.flat.get(place))
         });
         nearest_of(self.flat.shortlist(uncovered, hash, count).chain(searched), hash, count)
@@ -178,7 +203,8 @@ impl Index {
 
     /// As if the allowance for scans were spent for good.
     pub fn rely_on_graphs(&mut self) {
-        (self.debt, self.needs_graphs) = (f32::INFINITY.into(), true.into());
+        self.debt.set(f32::INFINITY);
+        self.needs_graphs.set(true);
     }
 
     /// One at a time: `None` until the last has been finished.
@@ -186,18 +212,19 @@ impl Index {
         if self.rebuilding || !self.needs_graphs.get() {
             return None;
         }
-        let old = self.flat.places().end.saturating_sub(SCANNED);
-        let behind = self.stretches.iter().enumerate().find_map(|(index, stretch)| {
-            let waiting = self.uncovered(stretch).start..stretch.places.end.min(old);
-            let enough = if stretch.graph.is_some() { BATCH } else { SCANNED / 2 };
-            (waiting.len() >= enough).then_some((index, waiting.start..waiting.start + BATCH))
+        let batch = self.limits.batch();
+        let old = self.flat.places().end.saturating_sub(self.limits.scanned);
+        let behind = self.segments.iter().enumerate().find_map(|(index, segment)| {
+            let waiting = self.uncovered(segment).start..segment.places.end.min(old);
+            let enough = if segment.graph.is_some() { batch } else { self.limits.scanned / 2 };
+            (waiting.len() >= enough).then_some((index, waiting.start..waiting.start + batch))
         });
         let growth = behind.map(|(index, places)| {
             let live =
                 |place| self.flat.get(place).filter(|entry| entry.track.is_some()).map(|entry| (place, entry.hash));
-            let new = || Arc::new(Hnsw::new(CONNECTIONS, BATCH, LAYERS, BUILD_BREADTH, Hamming));
-            self.stretches[index].covered = places.start;
-            let graph = self.stretches[index].graph.get_or_insert_with(new).clone();
+            let new = || Arc::new(Hnsw::new(CONNECTIONS, batch, LAYERS, BUILD_BREADTH, Hamming));
+            self.segments[index].covered = places.start;
+            let graph = self.segments[index].graph.get_or_insert_with(new).clone();
             Growth { graph, covered: places.end, hashes: places.filter_map(live).collect() }
         });
         self.rebuilding = growth.is_some() || !self.discarded.is_empty();
@@ -207,9 +234,9 @@ impl Index {
     pub fn finish_rebuild(&mut self, Rebuilt(grown): Rebuilt) {
         self.rebuilding = false;
         let Some((grown, covered)) = grown else { return };
-        for stretch in &mut self.stretches {
-            if stretch.graph.as_ref().is_some_and(|graph| Arc::as_ptr(graph) == grown.as_ptr()) {
-                stretch.covered = covered;
+        for segment in &mut self.segments {
+            if segment.graph.as_ref().is_some_and(|graph| Arc::as_ptr(graph) == grown.as_ptr()) {
+                segment.covered = covered;
             }
         }
     }

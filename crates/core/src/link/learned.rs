@@ -45,12 +45,15 @@ pub struct RouteSummary {
 impl Learned {
     /// For new weights, whose vectors mean something else. Transit times stay.
     pub fn forget_appearance(&mut self) {
-        (self.means, self.calibrations) = Default::default();
+        self.means.clear();
+        self.calibrations = Default::default();
     }
 
     pub fn summary(&self) -> Summary {
         let mut people = BTreeMap::<_, f32>::new();
-        self.means.iter().for_each(|mean| *people.entry(mean.scope.camera).or_default() += mean.people);
+        for mean in &self.means {
+            *people.entry(mean.scope.camera).or_default() += mean.people;
+        }
         let cameras = self.traffic.cameras().map(|camera| CameraSummary {
             camera,
             people: people.get(&Some(camera)).map_or(0, |people| people.round() as u32),

@@ -1,4 +1,4 @@
-//! What the site does to appearance: the part of a vector that everybody in a camera shares.
+//! Takes out of a vector what the site put there: the mean of its camera, and the ways in which one person varies.
 
 use super::gallery::Track;
 use super::hash::BinaryHash;
@@ -51,9 +51,11 @@ impl Sum {
     fn add(&mut self, id: TrackId, values: &[f32]) {
         let kept = 1.0 - MEMORY.recip();
         self.values.resize(values.len(), 0.0);
-        self.values.iter_mut().zip(values).for_each(|(sum, value)| *sum = *sum * kept + value);
+        for (sum, value) in self.values.iter_mut().zip(values) {
+            *sum = *sum * kept + value;
+        }
         self.people = self.people * kept + 1.0;
-        self.projected.take();
+        self.projected = OnceCell::new();
         self.few.push(id);
         if self.people >= ANONYMOUS_PEOPLE as f32 {
             self.few.clear();
@@ -93,8 +95,10 @@ impl Normalisation {
         let own = (people(camera) + CAMERA_CAUTION).recip();
         let shared = own * CAMERA_CAUTION / (people(site) + SITE_CAUTION);
         let mut values = values.to_vec();
-        for (sum, weight) in camera.map(|sum| (sum, own)).into_iter().chain(site.map(|sum| (sum, shared))) {
-            add_scaled(&mut values, -weight, of(sum));
+        for (sum, weight) in [(camera, own), (site, shared)] {
+            if let Some(sum) = sum {
+                add_scaled(&mut values, -weight, of(sum));
+            }
         }
         values
     }
@@ -119,8 +123,9 @@ impl Normalisation {
 
     /// Takes one track at two times.
     pub fn learn_change(&mut self, before: &Track, after: &Track) {
-        if let (Some(from), Some(to), true) =
-            (self.measured(before), self.measured(after), before.is_grey() == after.is_grey())
+        if before.is_grey() == after.is_grey()
+            && let Some(from) = self.measured(before)
+            && let Some(to) = self.measured(after)
         {
             self.nuisance.learn(&from, &to);
         }
@@ -138,8 +143,11 @@ impl Normalisation {
     }
 
     pub fn set_metric(&mut self, metric: Option<Metric>) {
-        (self.metric, self.nuisance) = (metric, Nuisance::default());
-        self.sums.values_mut().for_each(|sum| drop(sum.projected.take()));
+        self.metric = metric;
+        self.nuisance = Nuisance::default();
+        for sum in self.sums.values_mut() {
+            sum.projected = OnceCell::new();
+        }
     }
 
     /// The length of the vectors that it has learned from.

@@ -34,10 +34,14 @@ impl Nuisance {
         self.mean_variance += share * (dot(&change, &change) / change.len() as f32 - self.mean_variance);
         for (direction, variance) in &mut self.directions {
             let along = dot(&change, direction);
-            direction.iter_mut().for_each(|value| *value *= (1.0 - share) * *variance);
+            for value in direction.iter_mut() {
+                *value *= (1.0 - share) * *variance;
+            }
             add_scaled(direction, share * along, &change);
             *variance = dot(direction, direction).sqrt().max(f32::MIN_POSITIVE);
-            direction.iter_mut().for_each(|value| *value /= *variance);
+            for value in direction.iter_mut() {
+                *value /= *variance;
+            }
             let along = dot(&change, direction);
             add_scaled(&mut change, -along, direction);
         }

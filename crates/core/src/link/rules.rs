@@ -32,7 +32,9 @@ impl Rules {
     }
 
     pub fn renumbered(mut self, number: impl Fn(CameraId) -> CameraId) -> Self {
-        self.walks.iter_mut().for_each(|walk| walk.between = walk.between.map(&number));
+        for walk in &mut self.walks {
+            walk.between = walk.between.map(&number);
+        }
         self
     }
 }

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Appearance, CameraId, Counters, Descriptor, DownReason, Presence, Thumbnail, Timestamp};
-use reidd_core::link::{Linker, Rules};
+use reidd_core::link::{Learned, Linker, Rules};
 use reidd_core::report::CameraMessage;
 use reidd_core::synthetic::{look, sighting};
 use reidd_site::store::Folder;
@@ -185,6 +185,10 @@ fn no_damaged_message_panics_the_decoder_or_the_linker() {
                     linked += 1;
                 }
             }
+        }
+        let learned = serde_json::to_string(&linker.learned()).unwrap();
+        if let Err(error) = serde_json::from_str::<Learned>(&learned) {
+            panic!("what was learned from seed {seed} cannot be read again: {error}: {learned}");
         }
     }
     assert!((rounds * 20..rounds * 45).contains(&linked), "{linked} were sound");

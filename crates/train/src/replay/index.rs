@@ -53,7 +53,7 @@ fn add(index: &mut Index, vectors: &mut Vec<Descriptor>, capacity: usize) {
     // A person's views lie far apart in time.
     let vector = view((number % capacity.div_ceil(VIEWS_OF_EACH)) as u64, number as u64);
     let (track, hash) = (Some(TrackId(number as u64)), BinaryHash::new(vector.values()));
-    index.file(Entry { track, ended: Timestamp(0), hash }, capacity);
+    index.insert(Entry { track, ended: Timestamp(0), hash }, capacity);
     vectors.push(vector);
     index.expire(Timestamp(0), capacity);
 }

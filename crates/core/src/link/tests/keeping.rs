@@ -1,8 +1,11 @@
 //! What the linker keeps, and what it lets go of.
 
 use super::*;
-use crate::link::index::{BURST_SECONDS, SCAN_RATE};
+use crate::link::index::{BURST_SECONDS, Limits};
 use crate::link::{BinaryHash, Learned, Metric, Track, Verdict};
+
+/// Small enough for a few hundred tracks to need graphs.
+const LIMITS: Limits = Limits { scan_rate: 64e3, scanned: 256 };
 
 /// People 1 to `people`, each with one track of the same number, a second apart.
 fn restored(people: u64, learned: Option<Learned>) -> Site {
@@ -13,20 +16,24 @@ fn restored(people: u64, learned: Option<Learned>) -> Site {
     });
     let counters = Counters { seq: people, track: people, person: people };
     let mut site = Site { linker: Linker::new(Rules::new(2, Vec::new()), counters), ..Site::new(Vec::new()) };
+    site.linker.gallery.index.limits = LIMITS;
     site.linker.restore(at(people as f32), learned, tracks);
     site
 }
 
 impl Site {
     fn rebuild(&mut self) -> usize {
-        let mut once = || self.linker.take_rebuild().map(|rebuild| self.linker.finish_rebuild(rebuild.run()));
-        std::iter::from_fn(&mut once).count()
+        let mut rebuilds = 0;
+        while let Some(rebuild) = self.linker.take_rebuild() {
+            self.linker.finish_rebuild(rebuild.run());
+            rebuilds += 1;
+        }
+        rebuilds
     }
 
     fn reassign(&mut self, track: TrackId, to: Option<PersonId>) -> PersonId {
-        let Track { verdict, .. } = self.linker.gallery.track(track);
-        let (subject, verdict) = (self.linker.gallery.track(track).subject(), verdict.unwrap());
-        let person = self.linker.reassign(at(0.0), subject, verdict, to);
+        let track = self.linker.gallery.track(track);
+        let person = self.linker.reassign(at(0.0), track.subject(), track.verdict.unwrap(), to);
         self.listen();
         person
     }
@@ -60,7 +67,9 @@ fn what_is_stored_holds_no_mean_of_a_few_people() {
     assert_eq!(commuters(5).linker.learned().means, []);
     // Nor of one person under many ids.
     let mut site = Site::new(Vec::new());
-    (0..20).for_each(|_| _ = site.see(LOBBY, 0.0, RED_COAT));
+    for _ in 0..20 {
+        site.see(LOBBY, 0.0, RED_COAT);
+    }
     assert_eq!(site.linker.learned().means, []);
 }
 
@@ -91,8 +100,9 @@ fn a_graph_that_was_growing_during_an_erasure_is_not_taken() {
 fn graphs_are_built_only_once_scans_have_outrun_their_allowance() {
     let mut site = restored(700, None);
     assert_eq!((site.see(DOCK, 710.0, 5), site.rebuild()), (PersonId(5), 0));
-    let (index, hash) = (&site.linker.gallery.index, BinaryHash::new(look(6, 0).values()));
-    let scans = (SCAN_RATE * BURST_SECONDS) as usize / 700;
+    let index = &site.linker.gallery.index;
+    let hash = BinaryHash::new(look(6, 0).values());
+    let scans = (LIMITS.scan_rate * BURST_SECONDS) as usize / 700;
     assert!((0..=scans).all(|_| index.nearest(&hash, 1) == [TrackId(6)]));
     assert!(site.rebuild() > 10);
 }
@@ -101,7 +111,8 @@ fn graphs_are_built_only_once_scans_have_outrun_their_allowance() {
 fn an_erased_track_that_is_open_is_ignored_until_it_ends() {
     let mut site = Site::new(Vec::new());
     let track = site.report(LOBBY, 1, [0.0, 1.0], Presence::Visible, Some(RED_COAT));
-    let (person, told) = (site.person(track), site.events.len());
+    let person = site.person(track);
+    let told = site.events.len();
     site.linker.erase(&[track]);
     let rest = sighting(LOBBY, 1, [0.0, 3.0], Presence::Ended, Some(Appearance::new(look(RED_COAT, 5), 9)));
     assert_eq!((site.observe(vec![rest]), site.events.len()), (vec![None], told));
@@ -141,6 +152,7 @@ fn vectors_of_another_length_never_mix_and_a_metric_is_used() {
 #[test]
 fn nothing_grows_without_bound() {
     let mut site = Site::new(Vec::new());
+    site.linker.gallery.index.limits = LIMITS;
     site.linker.set_rules(Rules { max_tracks: 100, ..Rules::new(60, Vec::new()) });
     for visit in 0..300 {
         site.see(1 + visit % 59, visit as f32 * 20.0, RED_COAT);
@@ -148,9 +160,11 @@ fn nothing_grows_without_bound() {
         // Its tracker is never heard from again.
         site.report(DOCK, visit as u64, [visit as f32 * 20.0; 2], Presence::Visible, Some(10 + visit as u64));
     }
-    let (open, tracks) = (site.linker.open_tracks().count(), site.linker.gallery_size().0);
+    let open = site.linker.open_tracks().count();
+    let (tracks, _) = site.linker.gallery_size();
     assert!(open <= 16 && tracks <= 100 + open, "{open} open, {tracks} in all");
     assert!(site.linker.transit.sources(CameraId(LOBBY)).count() <= 25);
-    [1e5, 2e5].into_iter().for_each(|time| site.linker.expire(at(time)));
+    site.linker.expire(at(1e5));
+    site.linker.expire(at(2e5));
     assert_eq!((site.linker.gallery_size(), site.linker.gallery.index.flat.places().len()), ((0, 0), 0));
 }
