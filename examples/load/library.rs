@@ -1,13 +1,13 @@
 //! Trials that open a site in this process.
 
 use crate::{CAMERAS_PER_EDGE, TRACK_SECONDS, percentiles};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use reidd_core::domain::{
     Appearance, CameraId, Descriptor, Detection, Place, Presence, Rect, Sighting, Thumbnail, Timestamp, TrackKey,
 };
 use reidd_core::report::{CameraMessage, Report};
+use reidd_core::synthetic::{Crowd, Glimpse, look};
 use reidd_core::track::{Step, Tracker};
-use reidd_net::relay::simulation::{Crowd, look};
 use reidd_site::store::Store;
 use reidd_site::wire::{Caller, Likeness, Right, Search};
 use reidd_site::{Clock, PhotoEmbedder, Privacy, Settings, Setup, Site, Timing};
@@ -108,10 +108,12 @@ pub fn fill(state: &Path, people: usize) -> Result<()> {
     let site = open(state, 1000, Privacy::default())?;
     let mut crowd = Crowd::new(0, 1000, TRACK_SECONDS);
     let now = Clock::start().now();
-    crowd.report(now.plus(-HOUR));
-    let is_end = |report: &Report| matches!(&report.message, CameraMessage::Tracks { step, .. } if step.sightings[0].presence == Presence::Ended);
+    crowd.begin(now.plus(-HOUR));
     while site.counts()?.gallery_people < people {
-        site.record(std::iter::from_fn(|| crowd.report(now)).filter(is_end).take(1000), Vec::new())?;
+        let ends = std::iter::from_fn(|| crowd.glimpse(now)).filter(Glimpse::is_last);
+        let reports: Vec<_> = ends.take(1000).map(|glimpse| glimpse.report()).collect();
+        ensure!(!reports.is_empty(), "an hour of this crowd has fewer than {people} people");
+        site.record(reports, Vec::new())?;
     }
 
     let session = site.session(Caller { name: "load".to_owned(), rights: Right::ALL.into() });

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Of each simulated edge. Each of them ends a track every `TRACK_SECONDS`.
+/// Of each simulated edge. Each of them ends a track every `TRACK_SECONDS`, on average.
 const CAMERAS_PER_EDGE: usize = 50;
 const TRACK_SECONDS: f32 = 5.0;
 

@@ -3,7 +3,8 @@
 use crate::fixtures::{Folder, assert_well_formed};
 use crate::peers::{certificate, eventually, free_port};
 use crate::support::process::{Running, links_cameras};
-use reidd_net::relay::simulation::{Crowd, SimulatedEdge};
+use reidd_core::synthetic::Crowd;
+use reidd_net::relay::simulation::SimulatedEdge;
 use rustix::process::Signal;
 use serde_json::Value;
 use std::io::{BufRead, BufReader, Write};

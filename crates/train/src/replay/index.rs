@@ -1,13 +1,13 @@
 //! The index against exact search, while tracks are added and expire and its graphs grow on another thread.
 
 use super::meter::timed;
-use super::synthetic::view;
 use crate::usage::resident_megabytes;
 use anyhow::Result;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Descriptor, Timestamp, TrackId};
 use reidd_core::link::{BinaryHash, Entry, Index, LINKING_BREADTH};
+use reidd_core::synthetic::Looks;
 use serde::Serialize;
 use std::ops::Range;
 use std::time::Instant;
@@ -23,7 +23,7 @@ pub struct Figures {
     pub tracks: usize,
     pub way: Way,
     pub build_seconds: f64,
-    /// With the vectors, which take 2 kB each.
+    /// With the vectors, which take 1 kB each.
     pub resident_megabytes: u64,
     pub recall_at_1: f32,
     pub median_milliseconds: f64,
@@ -36,7 +36,7 @@ pub struct Figures {
 pub enum Way {
     /// Scan every hash, as linking does while it has the time
     Scan,
-    /// Scan the newest codes and search graphs of the rest, as linking does when it has not
+    /// Scan the newest hashes and search graphs of the rest, as linking does when it has not
     Graphs,
 }
 
@@ -51,16 +51,22 @@ struct Query {
 fn add(index: &mut Index, vectors: &mut Vec<Descriptor>, capacity: usize) {
     let number = vectors.len();
     // A person's views lie far apart in time.
-    let vector = view((number % capacity.div_ceil(VIEWS_OF_EACH)) as u64, number as u64);
-    let (track, hash) = (Some(TrackId(number as u64)), BinaryHash::new(vector.values()));
-    index.insert(Entry { track, ended: Timestamp(0), hash }, capacity);
+    let vector = Looks::CONFUSABLE.of((number % capacity.div_ceil(VIEWS_OF_EACH)) as u64, number as u64);
+    let hash = BinaryHash::new(vector.values());
+    index.insert(Entry { track: Some(TrackId(number as u64)), ended: Timestamp(0), hash }, capacity);
     vectors.push(vector);
     index.expire(Timestamp(0), capacity);
 }
 
 pub fn run(tracks: usize, queries: usize, way: Way) -> Result<Figures> {
-    let (mut index, mut vectors, mut build_seconds) = (Index::default(), Vec::new(), 0.0);
-    timed(&mut build_seconds, || (0..tracks).for_each(|_| add(&mut index, &mut vectors, tracks)))?;
+    let mut index = Index::default();
+    let mut vectors = Vec::new();
+    let mut build_seconds = 0.0;
+    timed(&mut build_seconds, || {
+        for _ in 0..tracks {
+            add(&mut index, &mut vectors, tracks);
+        }
+    })?;
     if way == Way::Graphs {
         index.rely_on_graphs();
     }
@@ -69,18 +75,24 @@ pub fn run(tracks: usize, queries: usize, way: Way) -> Result<Figures> {
     }
     let resident_megabytes = resident_megabytes("self")?;
 
-    let (mut rng, mut asked, mut times, mut wall_times) =
-        (StdRng::seed_from_u64(0), Vec::new(), Vec::new(), Vec::new());
+    let mut rng = StdRng::seed_from_u64(0);
+    let mut asked = Vec::new();
+    let mut times = Vec::new();
+    let mut wall_times = Vec::new();
     let mut growing = None::<std::thread::JoinHandle<_>>;
     for query in 0..queries {
-        (0..INSERTS_FOR_EACH_QUERY).for_each(|_| add(&mut index, &mut vectors, tracks));
+        for _ in 0..INSERTS_FOR_EACH_QUERY {
+            add(&mut index, &mut vectors, tracks);
+        }
         index.pass_time(Timestamp(0).plus(query as f32 / QUERIES_A_SECOND));
         if let Some(grown) = growing.take_if(|thread| thread.is_finished()) {
             index.finish_rebuild(grown.join().expect("the index grows"));
         }
         growing = growing.or_else(|| index.take_rebuild().map(|rebuild| std::thread::spawn(|| rebuild.run())));
-        let vector = view(rng.random_range(0..tracks.div_ceil(VIEWS_OF_EACH)) as u64, (1 << 40) + query as u64);
-        let (began, mut seconds) = (Instant::now(), 0.0);
+        let vector =
+            Looks::CONFUSABLE.of(rng.random_range(0..tracks.div_ceil(VIEWS_OF_EACH)) as u64, (1 << 40) + query as u64);
+        let began = Instant::now();
+        let mut seconds = 0.0;
         let found = timed(&mut seconds, || {
             let nearest = index.nearest(&BinaryHash::new(vector.values()), LINKING_BREADTH);
             nearest.iter().map(|track| vectors[track.0 as usize].similarity(&vector)).fold(f32::MIN, f32::max)

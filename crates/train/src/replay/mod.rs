@@ -5,7 +5,6 @@ pub mod load;
 pub mod market;
 mod meter;
 pub mod pairs;
-mod synthetic;
 mod tally;
 
 use reidd_core::synthetic::sighting;
