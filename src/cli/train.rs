@@ -147,7 +147,9 @@ pub(super) fn fraction(text: &str) -> Result<f32, &'static str> {
 impl Run {
     /// `steps` and `rate` are the defaults.
     fn plan(&self, steps: u32, rate: f32, device: DeviceChoice) -> Result<Plan> {
-        let (steps, rate, device) = (self.steps.unwrap_or(steps), self.rate.unwrap_or(rate), device.device()?);
+        let steps = self.steps.unwrap_or(steps);
+        let rate = self.rate.unwrap_or(rate);
+        let device = device.device()?;
         Ok(Plan { out: self.out.clone(), steps, rate, seed: self.seed, validate_every: u32::MAX, device })
     }
 

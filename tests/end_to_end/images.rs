@@ -56,7 +56,7 @@ fn a_person_looks_more_like_their_dim_mirror_image_than_like_anybody_else() {
         .into_iter()
         .map(|mut line| serde_json::from_value(line["vector"].take()).unwrap());
     let vectors: Vec<Descriptor> = vectors.collect();
-    assert_eq!((vectors.len(), vectors[0].values().len()), (6, 512));
+    assert_eq!((vectors.len(), vectors[0].values().len()), (6, 256));
     for (own, other) in [(0, 2), (0, 4), (2, 0), (2, 4), (4, 0), (4, 2)] {
         assert!(vectors[own].similarity(&vectors[own + 1]) > vectors[own].similarity(&vectors[other + 1]) + 0.1);
     }

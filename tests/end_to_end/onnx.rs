@@ -3,6 +3,7 @@
 use crate::fixtures::{Folder, Outcome};
 use crate::support::footage;
 use crate::tiny_onnx::{detector, embedder};
+use crate::wardrobe::save_outfits;
 use image::{Rgb, RgbImage};
 use reidd_core::domain::{Descriptor, Detection, Rect};
 use std::path::Path;
@@ -118,4 +119,34 @@ fn the_daemon_follows_people_with_a_configured_model() {
     assert!(events.iter().filter(|event| event["type"] == "person.new").count() >= 3, "{events:?}");
     folder.write("cams.toml", format!("{camera}onnx_provider = 'gpu'"));
     folder.run("--cameras cams.toml").assert_fails(2, "cams.toml:7");
+}
+
+#[test]
+fn an_embedder_grows_and_learns_to_copy_a_teacher_from_crops_with_no_labels() {
+    let folder = folder_with_runtime();
+    save_outfits(&folder, 40, |outfit| format!("crops/{} {} {}.png", outfit.coat, outfit.trousers, outfit.body));
+    folder.write("colours.onnx", embedder([0, 3, 16, 8]));
+    folder.write("shipped.safetensors", include_bytes!("../../weights/embedder.safetensors"));
+    let train = |more: &str| folder.run(&format!("train embedder crops --batch 8 --onnx-runtime runtime.so {more}"));
+    let width = |run: &str| {
+        let line = folder.run(&format!("embed crops --weights {run}/embedder.safetensors")).lines().remove(0);
+        line["vector"].as_array().unwrap().len()
+    };
+    train("--teacher colours.onnx --out grown --steps 1 --crop-height 128 --blocks 4 5 --hold-out 0").lines();
+    assert_eq!(width("grown"), 3);
+
+    // That cost it its last layer, so it must learn a new one.
+    let held_out_cosine = |steps: u32| -> f32 {
+        let start = "--start grown/embedder.safetensors --teacher shipped.safetensors";
+        let log = train(&format!("{start} --out run --steps {steps} --views 200 --rate 0.003 --hold-out 0.1")).log;
+        let (_, figure) = log.rsplit_once("mean cosine to the teacher ").unwrap_or_else(|| panic!("{log}"));
+        figure.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let before = held_out_cosine(1);
+    let after = held_out_cosine(60);
+    assert!(before < 0.3 && after > 0.45, "the cosine went from {before} to {after}");
+    assert_eq!(width("run"), 256);
+    // Each view's answer is stored once, however often it was shown.
+    let answers = std::fs::read_dir(folder.path("run/answers")).unwrap();
+    assert!(answers.map(|file| file.unwrap().metadata().unwrap().len()).any(|bytes| bytes == 200 * 256 * 2));
 }

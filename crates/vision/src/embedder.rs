@@ -118,6 +118,8 @@ pub fn standardise(mut crop: Vec<u8>) -> Vec<u8> {
     let table: [u8; 256] = std::array::from_fn(|byte| {
         ((byte as f32 - mean) / (spread * PIXEL_SCALE.step) + f32::from(PIXEL_SCALE.zero) + 0.5) as u8
     });
-    crop.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
+    for byte in crop.iter_mut() {
+        *byte = table[usize::from(*byte)];
+    }
     crop
 }

@@ -22,7 +22,8 @@ impl Linker {
         let id = subject.track;
         let Verdict { person: was, seq: supersedes, .. } =
             self.gallery.get(id).and_then(|track| track.verdict).unwrap_or(verdict);
-        let (person, reason) = (to.unwrap_or_else(|| self.new_person()), RevisionReason::Operator);
+        let person = to.unwrap_or_else(|| self.new_person());
+        let reason = RevisionReason::Operator;
         let seq = self.announce(now, EventKind::PersonCorrected { subject, person, was, supersedes, reason });
         self.gallery.assign(id, Verdict { person, seq, pinned: true });
         // Or they would follow the track that was taken from them.

@@ -105,7 +105,8 @@ impl Linker {
         }
         let timing = self.transit.log_odds(&track.sighting, &first.sighting, self.now);
         let first = first.id;
-        let views = self.views(&self.gallery.ids_of(person).to_vec());
+        let theirs = self.gallery.ids_of(person).to_vec();
+        let views = self.views(&theirs);
         let likeness = self.appearance.log_odds(&Vec::from_iter(&views), &[own]);
         (timing + likeness > HOPELESS).then(|| Origin::new(first, timing, likeness, None, None))
     }

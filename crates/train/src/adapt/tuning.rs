@@ -30,7 +30,8 @@ pub fn fine_tune(crops: &[Crop], start: &Weights, plan: Plan, stop: &AtomicBool)
     let cannot_write = || format!("cannot write to {}", plan.out.display());
     let work =
         std::fs::create_dir_all(&plan.out).and_then(|()| tempfile::tempdir_in(&plan.out)).with_context(cannot_write)?;
-    let (folder, kept) = (work.path().join("crops"), plan.out.join("embedder.safetensors"));
+    let folder = work.path().join("crops");
+    let kept = plan.out.join("embedder.safetensors");
     std::fs::create_dir(&folder).with_context(cannot_write)?;
     for (index, Crop { sample, jpeg }) in taught.into_iter().enumerate() {
         std::fs::write(folder.join(format!("{}_{index}.jpg", sample.person)), jpeg).with_context(cannot_write)?;

@@ -33,14 +33,16 @@ pub struct Figures {
 /// Person, camera, sequence and frame, from `PPPP_cCsS_FFFFFF_NN.jpg`.
 fn parse(path: &Path) -> Option<(i32, usize, u32, u32)> {
     let mut fields = path.file_name()?.to_str()?.split('_');
-    let (person, (camera, sequence)) = (fields.next()?, fields.next()?.strip_prefix('c')?.split_once('s')?);
+    let person = fields.next()?;
+    let (camera, sequence) = fields.next()?.strip_prefix('c')?.split_once('s')?;
     Some((person.parse().ok()?, camera.parse().ok()?, sequence.parse().ok()?, fields.next()?.parse().ok()?))
 }
 
 /// The tracks in the order that they end, each with its person; and the time that halves the images.
 fn read(folder: &Path, embedder: &Embedder) -> Result<(Vec<(i32, Sighting)>, f32)> {
     let named = find_photos(folder)?.into_iter().filter_map(|path| Some((parse(&path)?, path)));
-    let (mut lengths, mut shots) = (BTreeMap::<_, u32>::new(), Vec::new());
+    let mut lengths = BTreeMap::<_, u32>::new();
+    let mut shots = Vec::new();
     for (name @ (person, camera, sequence, frame), path) in named {
         lengths.entry((camera, sequence)).and_modify(|last| *last = frame.max(*last)).or_insert(frame);
         let is_test = path.parent().is_some_and(|parent| parent.ends_with("bounding_box_test"));
@@ -58,7 +60,8 @@ fn read(folder: &Path, embedder: &Embedder) -> Result<(Vec<(i32, Sighting)>, f32
         embedded.map(|((name, _), vector)| (name.0, name.1, seconds(name), Appearance::new(vector, 1))).collect();
     let tracks =
         seen.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1) && b.2 - a.2 < TRACK_BREAK).zip(0..).map(|(track, number)| {
-            let ((person, camera, first, _), pool) = (&track[0], MaxPool::from_iter(track.iter().map(|shot| &shot.3)));
+            let (person, camera, first, _) = &track[0];
+            let pool = MaxPool::from_iter(track.iter().map(|shot| &shot.3));
             (
                 *person,
                 super::sighting(
@@ -89,9 +92,11 @@ pub fn run(folder: &Path, embedder: &Embedder) -> Result<Figures> {
         halves.map(|half| half.score())
     };
 
-    let (mut linker, mut who, mut founders) =
-        (Linker::new(Rules::new(CAMERAS, Vec::new()), Counters::default()), HashMap::new(), HashMap::new());
-    let (mut merges, mut wrong_merges) = (0, 0);
+    let mut linker = Linker::new(Rules::new(CAMERAS, Vec::new()), Counters::default());
+    let mut who = HashMap::new();
+    let mut founders = HashMap::new();
+    let mut merges = 0;
+    let mut wrong_merges = 0;
     let linker = score(&mut tracks.iter().map(|&(person, ref track)| {
         who.extend(linker.observe(track.last.time, vec![track.clone()]).into_iter().map(|(_, id)| (id, person)));
         let mut link = None;

@@ -11,7 +11,8 @@ fn waited() -> Result<f64> {
 
 /// Adds the seconds that `work` takes to `total`, less those in which other programs had the core.
 pub fn timed<T>(total: &mut f64, work: impl FnOnce() -> T) -> Result<T> {
-    let (began, before) = (Instant::now(), waited()?);
+    let began = Instant::now();
+    let before = waited()?;
     let result = work();
     *total += -(waited()? - before) + began.elapsed().as_secs_f64();
     Ok(result)

@@ -43,7 +43,9 @@ pub struct EmbedderTask {
 
 impl EmbedderTask {
     pub fn new(folders: &[PathBuf], layout: Layout, hold_out: f32, batch: usize, device: &Device) -> Result<Self> {
-        let (mut people, mut sources, mut held_out) = (Vec::new(), Vec::new(), Vec::new());
+        let mut people = Vec::new();
+        let mut sources = Vec::new();
+        let mut held_out = Vec::new();
         let mut rng = StdRng::seed_from_u64(0);
         for (source, folder) in folders.iter().enumerate() {
             let mut found = people::read_for_training(folder)?;
@@ -88,7 +90,8 @@ impl EmbedderTask {
 
     fn draw_people(&self, rng: &mut StdRng) -> Result<Vec<usize>> {
         let stripes = self.by_stripe(&self.classifier.as_detached_tensor())?;
-        let (classifier, mut chosen) = (unit_rows(&stripes.transpose(0, 1)?.flatten_from(1)?)?, Vec::new());
+        let classifier = unit_rows(&stripes.transpose(0, 1)?.flatten_from(1)?)?;
+        let mut chosen = Vec::new();
         // Between drawing people evenly and drawing crops evenly.
         let weight = |person: usize| (self.people[person].len() as f64).powf(0.75);
         let mut drawn = index::sample_weighted(rng, self.people.len(), weight, self.people_in_batch)?.into_vec();
@@ -107,7 +110,8 @@ impl EmbedderTask {
 
 /// Two crops about half the list apart. Names sort by camera and then by time, so the two are seldom alike.
 fn two_views<'a>(crops: &'a [Crop], rng: &mut StdRng) -> [&'a Crop; 2] {
-    let (first, apart) = (rng.random_range(0..crops.len()), crops.len() as f32 * rng.random_range(0.3..0.7));
+    let first = rng.random_range(0..crops.len());
+    let apart = crops.len() as f32 * rng.random_range(0.3..0.7);
     [&crops[first], &crops[(first + apart.round() as usize) % crops.len()]]
 }
 

@@ -27,7 +27,8 @@ pub fn loss(features: &Tensor, classifier: &Tensor, truth: &[Identity]) -> Resul
     let whole = unit_rows(&features.flatten_from(1)?)?;
     // A stripe keeps its share of the whole feature's length, so one that sees nothing can say nothing.
     let parts = (whole.reshape(features.shape())?.transpose(0, 1)?.contiguous()? * (stripes as f64).sqrt())?;
-    let (cosines, pairs) = (parts.matmul(&unit_rows(classifier)?.t()?)?, whole.matmul(&whole.t()?)?);
+    let cosines = parts.matmul(&unit_rows(classifier)?.t()?)?;
+    let pairs = whole.matmul(&whole.t()?)?;
 
     let (identity, identity_slopes) = identity_loss(&cosines.flatten_all()?.to_vec1()?, classes, truth);
     let people: Vec<_> = truth.iter().map(|identity| identity.person).collect();
@@ -55,10 +56,13 @@ fn cross_entropy(cosines: &[f32], truth: usize, scale: f32, margin: f32) -> (f32
 /// `cosines` is `[stripe][image][person]`.
 fn identity_loss(cosines: &[f32], classes: usize, people: &[Identity]) -> (f32, Vec<f32>) {
     let stripes = cosines.len() / classes / people.len();
-    let (share, mut loss, mut slopes) = (1.0 / (stripes * people.len()) as f32, 0.0, vec![0.0; cosines.len()]);
+    let share = 1.0 / (stripes * people.len()) as f32;
+    let mut loss = 0.0;
+    let mut slopes = vec![0.0; cosines.len()];
     for (image, Identity { person, rivals }) in people.iter().enumerate() {
         let starts = (0..stripes).map(|stripe| (stripe * people.len() + image) * classes + rivals.start);
-        let (person, classes) = (person - rivals.start, rivals.len());
+        let person = person - rivals.start;
+        let classes = rivals.len();
         let mean =
             (0..classes).map(|class| starts.clone().map(|start| cosines[start + class]).sum::<f32>() / stripes as f32);
         let (whole, whole_slopes) = cross_entropy(&mean.collect::<Vec<_>>(), person, WHOLE_SCALE, WHOLE_MARGIN);
@@ -75,7 +79,9 @@ fn identity_loss(cosines: &[f32], classes: usize, people: &[Identity]) -> (f32, 
 
 /// `pairs` holds the cosine of every two images.
 fn triplet_loss(pairs: &[f32], people: &[usize]) -> (f32, Vec<f32>) {
-    let (share, mut loss, mut slopes) = (1.0 / people.len() as f32, 0.0, vec![0.0; pairs.len()]);
+    let share = 1.0 / people.len() as f32;
+    let mut loss = 0.0;
+    let mut slopes = vec![0.0; pairs.len()];
     for ((cosines, slopes), person) in pairs.chunks(people.len()).zip(slopes.chunks_mut(people.len())).zip(people) {
         let others = |same: bool| (0..people.len()).filter(move |&other| (people[other] == *person) == same);
         let by_cosine = |a: &usize, b: &usize| cosines[*a].total_cmp(&cosines[*b]);

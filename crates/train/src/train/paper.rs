@@ -64,7 +64,8 @@ pub fn train(folders: &[PathBuf], batch: usize, features: usize, plan: &Plan, st
 impl PaperRun<'_> {
     /// The first crops of all the pairs, then their second crops; and the person of each.
     fn batch(&self, rng: &mut StdRng) -> Result<(Tensor, Vec<usize>)> {
-        let (count, mut sides) = (self.people.len(), [Vec::new(), Vec::new()]);
+        let count = self.people.len();
+        let mut sides = [Vec::new(), Vec::new()];
         for pair in 0..self.pairs {
             let person = rng.random_range(0..count);
             let other = if pair % PAIRS_FOR_EACH_POSITIVE == 0 {
@@ -93,7 +94,9 @@ impl PaperRun<'_> {
 
 /// The mean cross-entropy of the rows of `logits`, times `weight`; and a scalar with its gradient.
 fn cross_entropy(logits: &Tensor, truth: &[usize], weight: f32) -> Result<(f32, Tensor)> {
-    let (share, mut total, mut slopes) = (weight / truth.len() as f32, 0.0, Vec::new());
+    let share = weight / truth.len() as f32;
+    let mut total = 0.0;
+    let mut slopes = Vec::new();
     for (logits, &truth) in logits.to_vec2::<f32>()?.iter().zip(truth) {
         let (loss, row) = softmax_loss(logits, truth, 0.0);
         total += share * loss;
@@ -106,7 +109,8 @@ impl Learner for PaperRun<'_> {
     const NAME: &'static str = "mudeep";
 
     fn learn(&mut self, step: u32) -> Result<f32> {
-        let (phase, rng) = (Phase::at(step, self.plan.steps), &mut self.plan.rng(step));
+        let phase = Phase::at(step, self.plan.steps);
+        let rng = &mut self.plan.rng(step);
         let (images, people) = self.batch(rng)?;
         let whole = self.network.features(&images, phase != Phase::Classifier)?;
         let features = &whole.values;

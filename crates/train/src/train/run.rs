@@ -105,18 +105,21 @@ pub fn resume_and_run<T: Learner>(
     info!("training the {} from step {first} to {} with {} kernels", T::NAME, plan.steps, Isa::best().name());
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} steps, {eta} left, {msg}")?;
     let bar = ProgressBar::new(plan.steps.into()).with_style(style).with_position(first.into());
-    let (mut due, mut losses) = (Instant::now() + CHECKPOINT_EVERY, Vec::new());
+    let mut due = Instant::now() + CHECKPOINT_EVERY;
+    let mut losses = Vec::new();
     for step in first..plan.steps {
         let loss = learner.learn(step)?;
         ensure!(loss.is_finite(), "the loss is {loss} at step {step}; resume with a lower --rate");
         losses.push(loss);
-        let (done, loss) = (step + 1, losses.iter().sum::<f32>() / losses.len() as f32);
+        let done = step + 1;
+        let loss = losses.iter().sum::<f32>() / losses.len() as f32;
         bar.set_message(format!("loss {loss:.3}"));
         bar.inc(1);
 
         let stopping = stop.load(Ordering::Relaxed) && done < plan.steps;
         if stopping || done == plan.steps || Instant::now() > due {
-            let (began, mut weights) = (Instant::now(), learner.checkpoint()?);
+            let began = Instant::now();
+            let mut weights = learner.checkpoint()?;
             weights.0.insert(PROGRESS.to_owned(), Tensor::new(&[done, plan.seed], &Device::Cpu)?);
             weights.write(&checkpoint)?;
             bar.suspend(|| info!("step {done}: loss {loss:.3}"));
@@ -141,7 +144,8 @@ fn steps_done(saved: &Weights, seed: u32) -> Result<u32> {
 }
 
 fn export<T: Learner>(learner: &T, plan: &Plan, step: u32) -> Result<()> {
-    let ((weights, figures), path) = (learner.export()?, plan.out.join(format!("{}.safetensors", T::NAME)));
+    let (weights, figures) = learner.export()?;
+    let path = plan.out.join(format!("{}.safetensors", T::NAME));
     weights.write(&path)?;
     let figures = figures.map_or(String::new(), |figures| format!("; held out: {figures}"));
     info!("step {step}: wrote {}{figures}", path.display());

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use candle_core::{DType, Tensor, Var};
 use rand::rngs::StdRng;
 use reidd_kernels::Isa;
-use reidd_vision::nn::{Graph, Network, Weights};
+use reidd_vision::nn::{Graph, Network, Weights, ends_residual_block};
 use std::sync::atomic::AtomicBool;
 
 const CALIBRATION_BATCHES: u32 = 4;
@@ -45,7 +45,8 @@ struct Tuning<'a, T> {
 /// Layers that `start` lacks begin at random. Returns whether it finished before `stop` was set.
 pub fn train(task: &impl Task, start: &Weights, plan: &Plan, stop: &AtomicBool) -> Result<bool> {
     resume_and_run(plan, stop, |saved| {
-        let (graph, extra) = (task.graph(saved.as_ref().unwrap_or(start))?, task.extra_variables());
+        let graph = task.graph(saved.as_ref().unwrap_or(start))?;
+        let extra = task.extra_variables();
         let weights = match &saved {
             None => starting_weights(&graph, start, &mut plan.rng(u32::MAX))?,
             Some(saved) => {
@@ -67,9 +68,16 @@ pub fn train(task: &impl Task, start: &Weights, plan: &Plan, stop: &AtomicBool) 
 }
 
 fn starting_weights(graph: &Graph, start: &Weights, rng: &mut StdRng) -> Result<Weights> {
-    let (mut weights, mut start) = (Network::fresh_weights(graph, rng)?, start.clone().with_resnet_layers(graph)?);
+    let mut weights = Network::fresh_weights(graph, rng)?;
+    let mut start = start.clone().with_resnet_layers(graph)?;
     start.0.retain(|name, _| weights.0.contains_key(name));
     ensure!(!start.0.is_empty(), "the starting weights are neither reidd's nor a ResNet-18's");
+    for (name, layer) in weights.0.iter_mut().filter(|(name, _)| ends_residual_block(name)) {
+        // With gains of zero a new block changes nothing at first, so it can be added to a trained network.
+        let gains = layer.dim(0)? - 2;
+        let zeros = layer.narrow(0, gains, 1)?.zeros_like()?;
+        *layer = layer.slice_scatter0(&zeros, gains).with_context(|| format!("cannot start {name}"))?;
+    }
     weights.0.extend(start.0);
     Ok(weights)
 }

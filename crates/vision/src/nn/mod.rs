@@ -19,5 +19,5 @@ pub use graph::{Graph, PIXEL_SCALE};
 pub use int8::Int8Network;
 pub use model::{Model, Runtime};
 pub use network::Network;
-pub use resnet::with_slim_stem;
+pub use resnet::{ends_residual_block, with_slim_stem};
 pub use weights::{Weights, fingerprint};

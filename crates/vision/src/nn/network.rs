@@ -58,8 +58,6 @@ impl Network {
             let Some([rows, columns]) = graph.parameter_shape(node) else { continue };
             let values = (0..rows * columns).map(|index| match (&node.op, rows - index / columns) {
                 (Op::Conv(conv), 2) if !conv.batch_norm => 1.0,
-                // A residual block starts by changing nothing, so it can be added to a trained network.
-                (Op::Conv(conv), 2) if conv.residual.is_some() => 0.0,
                 (Op::Fuse { .. }, _) | (_, 2) => FRESH_GAIN,
                 (_, 1) => 0.0,
                 _ => rng.random_range(-FRESH_WEIGHT..FRESH_WEIGHT),

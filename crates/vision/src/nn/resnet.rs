@@ -48,6 +48,10 @@ pub fn blocks_in(weights: &Weights, stage: &str) -> usize {
     BLOCKS + added.count()
 }
 
+pub fn ends_residual_block(layer: &str) -> bool {
+    layer.ends_with(".conv2")
+}
+
 fn block(graph: &mut Graph, name: &str, input: Value, filters: usize, halve: bool) -> Value {
     let window = Window::same(3, 3);
     let x =

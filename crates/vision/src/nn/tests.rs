@@ -56,6 +56,20 @@ fn the_fingerprint_follows_the_layers_alone() {
     assert_ne!(weights.fingerprint(&graph), before);
 }
 
+#[test]
+fn an_embedder_takes_its_layout_from_its_weights() {
+    let shipped = mudeep::Layout::of(&Embedder::built_in_weights().unwrap()).unwrap();
+    assert_eq!((shipped.crop(), shipped.head), (mudeep::CROP, mudeep::Head::AllStripes(256)));
+
+    // As release 0.4 wrote them: no crop height, two blocks a stage, and one dense layer for each stripe in turn.
+    let graph = mudeep::compact(&Weights::default()).unwrap();
+    let weights = random_network(&graph).weights(candle_core::DType::F16).unwrap();
+    let layout = mudeep::Layout::of(&weights).unwrap();
+    assert_eq!((layout.crop(), layout.blocks), ([128, 64], [2, 2]));
+    assert_eq!(layout.graph(&weights).unwrap().output(layout.crop()).values(), 512);
+    assert!(layout.with_crop_height(200).unwrap_err().to_string().contains("a multiple of 64"));
+}
+
 fn random_network(graph: &Graph) -> Network {
     let weights = Network::fresh_weights(graph, &mut StdRng::seed_from_u64(0)).unwrap();
     Network::new(graph.clone(), &weights, &Device::Cpu, Isa::best()).unwrap()
@@ -70,7 +84,7 @@ fn bytes_agree_with_floats_on_every_network() {
     let cases = [
         (shipped_embedder(), shipped(shipped_embedder(), Embedder::built_in_weights()), mudeep::CROP),
         (shipped_detector(), shipped(shipped_detector(), Detector::built_in_weights()), [72, 40]),
-        (full_width_embedder.clone(), random_network(&full_width_embedder), mudeep::CROP),
+        (full_width_embedder.clone(), random_network(&full_width_embedder), [128, 64]),
         (mudeep::published_trunk(), random_network(&mudeep::published_trunk()), [32, 20]),
     ];
     for (graph, network, size) in cases {
@@ -88,10 +102,11 @@ fn bytes_agree_with_floats_on_every_network() {
 
 #[test]
 fn every_layer_that_is_not_frozen_gets_a_gradient() {
+    let [height, width] = mudeep::CROP;
     for graph in [shipped_embedder(), shipped_detector()] {
         let network = random_network(&graph);
-        let pixels = Noise::new(2).many(2 * 128 * 64 * 3).into_iter().map(|value| (value * 128.0 + 128.0) as u8);
-        let images = Tensor::from_iter(pixels, &Device::Cpu).unwrap().reshape((2, 128, 64, 3)).unwrap();
+        let pixels = Noise::new(2).many(2 * height * width * 3).into_iter().map(|value| (value * 128.0 + 128.0) as u8);
+        let images = Tensor::from_iter(pixels, &Device::Cpu).unwrap().reshape((2, height, width, 3)).unwrap();
         let gradients = network.forward(&images, true).unwrap().exp().unwrap().backward().unwrap();
         for (name, variable, _) in network.trainable() {
             assert!(

@@ -30,7 +30,8 @@ fn twins_are_told_apart_and_then_neither_is_guessed() {
 #[test]
 fn a_wrong_first_answer_is_corrected() {
     let mut site = Site::new(Vec::new());
-    let (red, blue) = (site.see(LOBBY, 0.0, RED_COAT), site.see(LOBBY, 10.0, BLUE_SUIT));
+    let red = site.see(LOBBY, 0.0, RED_COAT);
+    let blue = site.see(LOBBY, 10.0, BLUE_SUIT);
     let track = site.report(DOCK, 1, [20.0, 21.0], Presence::Visible, Some(RED_COAT));
     assert_eq!(site.person(track), red);
     site.report(DOCK, 1, [20.0, 25.0], Presence::Visible, Some(BLUE_SUIT));
@@ -88,7 +89,8 @@ fn a_stated_walk_bounds_the_time_both_ways() {
 fn competing_tracks_are_assigned_jointly() {
     // The first track is a little more like the red coat than the blue suit, and the second can only be the red coat.
     let mut site = commuters(10);
-    let (red, blue) = (site.see(LOBBY, 300.0, RED_COAT), site.see(LOBBY, 301.0, BLUE_SUIT));
+    let red = site.see(LOBBY, 300.0, RED_COAT);
+    let blue = site.see(LOBBY, 301.0, BLUE_SUIT);
     let mut torn = look(RED_COAT, 77).values().to_vec();
     add_scaled(&mut torn, 0.9, look(BLUE_SUIT, 78).values());
     let looks = [torn.into(), look(RED_COAT, 79)].map(|look| Some(Appearance::new(look, 8)));
@@ -123,7 +125,9 @@ fn a_grey_crop_is_not_linked_by_colour_that_is_not_there() {
 
 #[test]
 fn somebody_hidden_for_seven_seconds_keeps_the_id() {
-    let (mut site, mut tracker, mut tracks) = (Site::new(Vec::new()), Tracker::new(CameraId(LOBBY)), BTreeSet::new());
+    let mut site = Site::new(Vec::new());
+    let mut tracker = Tracker::new(CameraId(LOBBY));
+    let mut tracks = BTreeSet::new();
     for frame in 0..45 {
         let time = frame as f32 / 3.0;
         let found = Detection { rect: Rect::around([0.1 + 0.05 * time, 0.5], 0.07, 0.3), score: 0.8 };
@@ -144,7 +148,8 @@ fn it_calibrates_itself_to_any_embedder() {
         |look| look.values().iter().zip(Noise::new(0).many(256)).map(|(own, all)| own + 0.33 * all as f32).collect(),
     ];
     for dress in dresses {
-        let (mut site, mut wrong) = (Site::new(Vec::new()), 0);
+        let mut site = Site::new(Vec::new());
+        let mut wrong = 0;
         let mut see = |camera, time: f32, person: u64| {
             let look = Appearance::new(dress(look(person, time as u64)).into(), 8);
             let track =
@@ -180,7 +185,8 @@ proptest! {
             (0..3).map(move |stage| (camera, number, [start, start + length * stages[stage].0], stages[stage].1, clothes[stage]))
         }).collect();
         reports.sort_by(|a, b| a.2[1].total_cmp(&b.2[1]));
-        let (mut site, mut tracks) = (Site::new(Vec::new()), vec![TrackId(0); visits.len()]);
+let mut site = Site::new(Vec::new());
+let mut tracks = vec![TrackId(0); visits.len()];
         for (camera, number, span, presence, clothes) in reports {
             tracks[number] = site.report(camera, number as u64, span, presence, Some(clothes));
         }

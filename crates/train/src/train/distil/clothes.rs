@@ -85,7 +85,8 @@ pub fn dye(image: &mut [u8], size: [usize; 2], area: Rect, rng: &mut StdRng) {
     let tolerance = rng.random_range(0.45..0.8) * brightness(old);
 
     for (pixel, (y, x)) in pixels.iter_mut().zip(grid(size)) {
-        let (across, down) = (x as f32 / size[1] as f32, y as f32 / size[0] as f32);
+        let across = x as f32 / size[1] as f32;
+        let down = y as f32 / size[0] as f32;
         let outside = (area.x - across).max(across - area.right()).max(area.y - down).max(down - area.bottom());
         let nearness = (1.0 - outside / FRINGE).min(1.0);
         if nearness <= 0.0 {

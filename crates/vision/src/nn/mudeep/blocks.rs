@@ -30,7 +30,8 @@ pub fn reduction(graph: &mut Graph, x: Value, strided: Value, widths: [usize; 3]
 
 /// Four streams as wide as `x`, kept apart for the fusion to weigh.
 pub fn multi_scale_b(graph: &mut Graph, x: Value) -> [Value; 4] {
-    let (width, pooled) = (graph.channels(x), graph.pool(x, SQUARE, Reduce::Mean));
+    let width = graph.channels(x);
+    let pooled = graph.pool(x, SQUARE, Reduce::Mean);
     [
         graph.chain("multi_scale_b.point", x, &[(POINT, width)]),
         graph.chain("multi_scale_b.near", x, &[(POINT, 64), (ACROSS, 128), (DOWN, width)]),

@@ -13,7 +13,7 @@ use blocks::{multi_scale_a, multi_scale_b, reduction};
 use reidd_kernels::{Reduce, Window};
 
 /// `[height, width]` of the built-in embedder's crops.
-pub const CROP: [usize; 2] = [128, 64];
+pub const CROP: [usize; 2] = [192, 96];
 
 /// The embedder as `weights` describe it.
 pub fn compact(weights: &Weights) -> Result<Graph> {
@@ -22,7 +22,8 @@ pub fn compact(weights: &Weights) -> Result<Graph> {
 
 /// The published network up to its saliency fusion.
 pub fn published_trunk() -> Graph {
-    let (mut graph, square) = (Graph::for_rgb(), Window::same(3, 3));
+    let mut graph = Graph::for_rgb();
+    let square = Window::same(3, 3);
     let x = graph.chain("stem", Graph::IMAGE, &[(square.unpadded(), 48), (square.unpadded(), 96)]);
     let x = graph.pool(x, square.halving(), Reduce::Max);
     let x = multi_scale_a(&mut graph, x, 16, 24);

@@ -57,7 +57,8 @@ pub struct PaperNetwork {
 
 impl PaperNetwork {
     pub fn fresh_weights(features: usize, people: usize, rng: &mut impl Rng) -> Result<Weights> {
-        let (mut weights, mut fast) = (Network::fresh_weights(&published_trunk(), rng)?, SmallRng::from_rng(rng));
+        let mut weights = Network::fresh_weights(&published_trunk(), rng)?;
+        let mut fast = SmallRng::from_rng(rng);
         for (name, [rows, columns]) in dense_shapes(features, people) {
             let most = (rows as f32).sqrt().recip();
             let values = (0..rows * columns).map(|_| (2.0 * fast.random::<f32>() - 1.0) * most).collect();
@@ -122,7 +123,8 @@ impl PaperNetwork {
 
     /// The batch norm and ReLU that follow a dense layer.
     fn normalised(&self, name: &str, sums: &Tensor, training: bool) -> Result<Tensor> {
-        let (norm, running) = (self.read(&norm_name(name), training), &self.dense[&statistics_name(name)]);
+        let norm = self.read(&norm_name(name), training);
+        let running = &self.dense[&statistics_name(name)];
         let mut statistics = running.as_detached_tensor();
         if training {
             let mean = sums.mean_keepdim(0)?;
