@@ -13,11 +13,11 @@ use serde_json::Value;
 use std::collections::{HashMap, HashSet};
 
 // A run repeats exactly, so the noise is what a change that should not matter does to the means. With
-// REIDD_SHIFT_STRIPS=0, 4 and 8, which moves every strip by so many pixels, IDF1 is 79.6, 84.6 and 85.0 (standard
-// deviation 3.0), and link precision 95.7, 95.1 and 96.3 (1.8, as a share of 130 links). Each floor is about two
-// standard deviations below their mean. Measure both again when the weights or the linker change.
-const IDF1_FLOOR: f32 = 77.0;
-const LINK_PRECISION_FLOOR: f32 = 92.0;
+// REIDD_SHIFT_STRIPS=0, 4, 8 and 12, which moves every strip by so many pixels, IDF1 has a mean of 93.7 and link
+// precision 96.9, each with a standard deviation of 1.0. Each floor is about three of those below its mean. Measure both
+// again when the weights or the linker change.
+const IDF1_FLOOR: f32 = 91.0;
+const LINK_PRECISION_FLOOR: f32 = 94.0;
 
 const CUTS: [Cut; 5] = [
     Cut { strip_left: 352, mirrored: false, kilobits: 1500 },
