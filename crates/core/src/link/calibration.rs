@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 /// Before anything is learned: the spread of strangers' similarity, and the pairs that this guess is worth.
 const FIRST_STRANGER_SPREAD: f32 = 0.11;
 const STRANGER_CAUTION: f32 = 4.0;
+/// And what being in one room adds to it.
+const FIRST_SAME_ROOM: f32 = 0.25;
 /// The same for two long tracks of one person: their similarity in different cameras and in one, the share of it that is
 /// left minutes later, and its spread.
 const FIRST_ACROSS: f32 = 0.5;
@@ -59,6 +61,8 @@ pub struct Commonness {
     pub variance: f32,
     /// The share of them who look the same, as people in uniform do.
     pub twins: f32,
+    /// What one camera may add to the similarity of strangers, beyond what has been measured.
+    pub same_room: f32,
 }
 
 impl Commonness {
@@ -69,6 +73,7 @@ impl Commonness {
             mean: all.mean + look.mean / count,
             variance: all.variance + look.variance / count,
             twins: all.twins.max(look.twins),
+            same_room: all.same_room + look.same_room / count,
         })
     }
 }
@@ -122,7 +127,13 @@ impl Strangers {
     pub fn commonness(&self) -> Commonness {
         let mean = self.similarity.starting_from(0.0, STRANGER_CAUTION);
         let square = self.square.starting_from(FIRST_STRANGER_SPREAD.powi(2) + mean * mean, STRANGER_CAUTION);
-        Commonness { mean, variance: (square - mean * mean).max(1e-4), twins: 0.0 }
+        let unmeasured = STRANGER_CAUTION / (STRANGER_CAUTION + self.similarity.weight);
+        Commonness {
+            mean,
+            variance: (square - mean * mean).max(1e-4),
+            twins: 0.0,
+            same_room: FIRST_SAME_ROOM * unmeasured,
+        }
     }
 }
 
@@ -194,8 +205,9 @@ impl Calibration {
         let (own, own_variance) = self.expected(seen);
         let within_share = seen.gains[Separation::Moments as usize] / seen.gains.iter().sum::<f32>();
         let spread = (seen.others.variance.sqrt() * (1.0 + WITHIN_SPREAD * within_share)).max(LEAST_STRANGER_SPREAD);
+        let similarity = seen.similarity - within_share * seen.others.same_room;
         // Outside these bounds the ratio of the two curves would turn back.
-        let similarity = seen.similarity.max(-spread).min(own + own_variance * TAIL / spread);
+        let similarity = similarity.max(-spread).min(own + own_variance * TAIL / spread);
         let one = bell(similarity, own, own_variance);
         let two = bell_with_tail(similarity, spread);
         // If one person in ten looks like this, no likeness is worth more than ten to one.

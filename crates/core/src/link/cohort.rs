@@ -15,6 +15,8 @@ pub const SAMPLE: usize = 160;
 /// people beside them, and no one of them counts for more than this many standard deviations.
 const SAMPLE_CAUTION: f32 = 20.0;
 const OUTLYING: f32 = 2.6;
+/// After this many people, half of what a camera adds to all of them has been subtracted.
+const SHARED_PEOPLE: f32 = 10.0;
 /// Two people this alike cannot be told apart.
 const TWINS: f32 = 0.75;
 const TWINS_CHECKED: usize = 12;
@@ -101,7 +103,8 @@ impl Cohort {
         let above = sum / (count + SAMPLE_CAUTION);
         let variance = squares / (count + SAMPLE_CAUTION) - above * above;
         let twins = if is_uniform(&twins, gallery) { (twins.len() as f32 / count).min(1.0) } else { 0.0 };
-        Commonness { mean: usual.mean + above, variance, twins }
+        let unsubtracted = SHARED_PEOPLE / (SHARED_PEOPLE + self.sample.len() as f32);
+        Commonness { mean: usual.mean + above, variance, twins, same_room: usual.same_room * unsubtracted.powi(2) }
     }
 }
 

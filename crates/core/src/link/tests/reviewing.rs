@@ -84,6 +84,23 @@ fn the_first_people_at_a_site_are_linked_once_it_is_known() {
 }
 
 #[test]
+fn lookalikes_who_visit_one_room_in_turn_are_not_linked_for_what_the_room_adds() {
+    let in_the_room = |person, clothes| {
+        let mut values = vec![0.0; look(0, 0).values().len()];
+        for (part, variance) in [(look(900, 900), 0.35f32), (look(clothes, clothes), 0.35), (look(person, person), 0.3)]
+        {
+            add_scaled(&mut values, variance.sqrt(), part.values());
+        }
+        Descriptor::from(values)
+    };
+    let mut site = Site::new(Vec::new());
+    let visits = [(0.0, 10, BLUE_SUIT), (20.0, 11, RED_COAT), (80.0, 12, RED_COAT)];
+    let tracks =
+        visits.map(|(time, person, clothes)| site.cross(LOBBY, time, [LEFT, LEFT], in_the_room(person, clothes)));
+    assert_eq!(BTreeSet::from(tracks.map(|track| site.person(track))).len(), 3);
+}
+
+#[test]
 fn the_window_empties_and_then_nothing_is_revised() {
     let mut site = commuters(20);
     site.wait(600..1500);
