@@ -18,7 +18,8 @@ fn main() -> Result<()> {
         std::env::current_exe()?.ancestors().nth(2).context("the demo is not in a cargo build folder")?.join("reidd");
     let server =
         Server::start(0, &[("west", footage::camera(footage::WEST)), ("east", footage::camera(footage::EAST))], None);
-    let (folder, cameras) = (tempfile::tempdir()?, [server.camera("west"), server.camera("east")].join("\n"));
+    let folder = tempfile::tempdir()?;
+    let cameras = [server.camera("west"), server.camera("east")].join("\n");
     std::fs::write(folder.path().join("cams.toml"), &cameras)?;
     println!(
         "Two cameras with a blind strip between them, live for 80 seconds. This is the whole of cams.toml:\n\n{cameras}"
@@ -54,8 +55,9 @@ fn main() -> Result<()> {
 }
 
 fn tell(event: &Value) -> Option<String> {
-    let (person, camera, from) =
-        (&event["person"], event["camera"].as_str().unwrap_or_default(), event["from_camera"].as_str());
+    let person = &event["person"];
+    let camera = event["camera"].as_str().unwrap_or_default();
+    let from = event["from_camera"].as_str();
     let sure = 100.0 * event["confidence"].as_f64().unwrap_or_default();
     Some(match event["type"].as_str()? {
         "person.new" => format!("{camera}: somebody new, person {person}"),

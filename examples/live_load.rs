@@ -70,7 +70,9 @@ fn load_of_decoding(servers: &[ScriptedCamera], seconds: f64) -> Result<f64> {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let (clip, folder, seconds) = (film(&arguments), tempfile::tempdir()?, arguments.seconds);
+    let clip = film(&arguments);
+    let folder = tempfile::tempdir()?;
+    let seconds = arguments.seconds;
     let servers = Vec::from_iter((0..arguments.cameras).map(|index| {
         let mut frames = clip.0.to_vec();
         frames.rotate_left(index * KEY_EVERY % clip.0.len());
@@ -82,11 +84,13 @@ fn main() -> Result<()> {
     let mut command = Command::new(reidd);
     command.args(["--cameras", "cams.toml", "--state", "state"]).current_dir(&folder).env("REIDD_LOG", "reidd=warn");
 
-    let (began, mut running) = (Instant::now(), Running::start(&mut command));
+    let began = Instant::now();
+    let mut running = Running::start(&mut command);
     running.until(|event| event["type"] == "camera.up");
     println!("start to first analysed frame: {:.2} s", began.elapsed().as_secs_f64());
     let process = running.pid().as_raw_nonzero().to_string();
-    let (mut delays, mut tracks) = (Vec::new(), BTreeMap::<String, u32>::new());
+    let mut delays = Vec::new();
+    let mut tracks = BTreeMap::<String, u32>::new();
     let cores = std::thread::scope(|scope| {
         let measuring = scope.spawn(|| load(&process, seconds));
         while !arguments.empty && !measuring.is_finished() {
@@ -117,7 +121,8 @@ fn main() -> Result<()> {
         delays.sort_unstable();
         let [median, p99] = [50, 99].map(|share| delays.get(delays.len() * share / 100).copied().unwrap_or_default());
         println!("frame to person event: median {median} ms, p99 {p99} ms, of {}", delays.len());
-        let (least, most) = (tracks.values().min().unwrap_or(&0), tracks.values().max().unwrap_or(&0));
+        let least = tracks.values().min().unwrap_or(&0);
+        let most = tracks.values().max().unwrap_or(&0);
         println!("{} cameras started tracks, {least} to {most} each", tracks.len());
     }
     Ok(())
