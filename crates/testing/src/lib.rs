@@ -1,5 +1,9 @@
 //! What the unit tests share.
 
+mod fuzz;
+
+pub use fuzz::{damage, fuzz};
+
 use proptest::test_runner::{Config, RngSeed};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};

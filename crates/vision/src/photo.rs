@@ -90,8 +90,12 @@ pub fn find_photos(path: &Path) -> Result<Vec<PathBuf>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::prelude::*;
-    use reidd_testing::seeded;
+    use crate::Detector;
+    use crate::nn::Runtime;
+    use rand::RngExt;
+    use rand::rngs::StdRng;
+    use rand::seq::IndexedRandom;
+    use reidd_testing::{damage, fuzz};
 
     const ALL: [ImageFormat; 6] =
         [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP, ImageFormat::Tiff, ImageFormat::Gif, ImageFormat::Bmp];
@@ -132,23 +136,60 @@ mod tests {
         }
     }
 
-    proptest! {
-        #![proptest_config(seeded(600))]
+    /// Noise in one of the ways that `format` stores pixels, or else in RGB.
+    fn noise(format: ImageFormat, random: &mut StdRng) -> Vec<u8> {
+        let [width, height] = [random.random_range(1..40), random.random_range(1..40)];
+        let rgb = DynamicImage::from(RgbImage::from_fn(width, height, |_, _| random.random::<[u8; 3]>().into()));
+        let other: DynamicImage = match random.random_range(0..4) {
+            0 => rgb.to_luma8().into(),
+            1 => rgb.to_rgba8().into(),
+            2 => rgb.to_rgb16().into(),
+            _ => rgb.clone(),
+        };
+        let encoded = |image: &DynamicImage| {
+            let mut file = Cursor::new(Vec::new());
+            image.write_to(&mut file, format).map(|()| file.into_inner())
+        };
+        encoded(&other).or_else(|_| encoded(&rgb)).unwrap()
+    }
 
-        #[test]
-        fn a_damaged_file_is_refused_or_read_within_the_limits(
-            format in prop::sample::select(&ALL[..]),
-            damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
-        ) {
-            let mut file = red(12, 20, format);
-            for (place, byte) in damage {
-                *place.get_mut(&mut file) = byte;
-            }
-            if let Ok(photo) = Photo::decode(&file) {
-                let picture = photo.picture();
-                prop_assert!(picture.size().iter().all(|&side| (1..=MAX_SIDE as usize).contains(&side)));
-                prop_assert_eq!(picture.sample(picture.bounds(), [8, 4]).len(), 8 * 4 * 3);
-            }
+    /// Or a PNG's checksums would stop nearly all damage before it reached the decoder.
+    fn mend_checksums(png: &mut [u8]) {
+        let mut chunk = 8;
+        while let Some(length) = png.get(chunk..).and_then(|rest| rest.first_chunk()).copied().map(u32::from_be_bytes)
+            && let end = chunk + 8 + length as usize
+            && end + 4 <= png.len()
+        {
+            let checksum = crc32fast::hash(&png[chunk + 4..end]);
+            png[end..end + 4].copy_from_slice(&checksum.to_be_bytes());
+            chunk = end + 4;
         }
+    }
+
+    #[test]
+    fn fuzz_photos() {
+        let detector = Detector::new(&Detector::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
+        let mut read = 0;
+        let cases = fuzz(600, |random| {
+            let format = *ALL.choose(random).unwrap();
+            let mut file = noise(format, random);
+            for _ in 0..random.random_range(1..4) {
+                damage(&mut file, random);
+            }
+            if format == ImageFormat::Png {
+                mend_checksums(&mut file);
+            }
+            let Ok(photo) = Photo::decode(&file) else { return };
+            let picture = photo.picture();
+            assert!(picture.size().iter().all(|&side| (1..=MAX_SIDE as usize).contains(&side)));
+            assert_eq!(picture.sample(picture.bounds(), [8, 4]).len(), 8 * 4 * 3);
+            // The detector is slow, and all that can trouble it is a size that the damage has made.
+            if picture.size().iter().any(|&side| side >= 40) {
+                let found = detector.detect(picture).unwrap();
+                assert!(found.iter().all(|found| found.rect.share_in(picture.bounds()) > 0.99));
+            }
+            read += 1;
+        });
+        assert!(read > cases / 10, "only {read} were read");
     }
 }

@@ -91,7 +91,8 @@ impl Codec {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use reidd_testing::seeded;
+    use rand::RngExt;
+    use reidd_testing::{damage, fuzz, seeded};
 
     fn framed(framing: NalFraming, units: &[&[u8]]) -> Vec<u8> {
         let prefix =
@@ -114,6 +115,26 @@ mod tests {
             assert_eq!(dependency(&[0x04, 0x02]), Dependency { referenced: false, layer: 1 });
             assert!(dependency(&[0x02, 0x01]).referenced && dependency(&[0x28, 0x01]).referenced);
         }
+    }
+
+    #[test]
+    fn fuzz_nal_units() {
+        fuzz(5000, |random| {
+            let units: Vec<Vec<u8>> = (0..random.random_range(1..6))
+                .map(|_| (0..random.random_range(0..12)).map(|_| random.random()).collect())
+                .collect();
+            let written_as = if random.random() { NalFraming::StartCodes } else { NalFraming::Lengths(4) };
+            let mut frame = framed(written_as, &Vec::from_iter(units.iter().map(Vec::as_slice)));
+            for _ in 0..random.random_range(0..4) {
+                damage(&mut frame, random);
+            }
+            for framing in (1..=4).map(NalFraming::Lengths).chain([NalFraming::StartCodes]) {
+                assert!(framing.units(&frame).count() <= frame.len());
+                let has_disposable_slice = frame.iter().any(|header| header & 0x7f == 1);
+                assert!(Codec::H264(framing).dependency(&frame).referenced || has_disposable_slice);
+                assert!(Codec::H265(framing).dependency(&frame).layer < 7);
+            }
+        });
     }
 
     proptest! {

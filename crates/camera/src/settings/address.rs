@@ -82,3 +82,64 @@ impl Address {
         Ok(Self { location: Secret(url.to_string()), host: url.authority().to_owned(), login })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, rngs::StdRng};
+    use reidd_testing::{damage, fuzz};
+
+    fn jumble(random: &mut StdRng, most_pieces: usize) -> String {
+        let pieces = [
+            "@",
+            ":",
+            "/",
+            "//",
+            "?",
+            "#",
+            "%",
+            "%41",
+            "%ff",
+            "[",
+            "]",
+            "[::1]",
+            ".",
+            "\\",
+            " ",
+            "\t",
+            "é",
+            "\u{202e}",
+            "cam",
+            "554",
+            "99999",
+            "192.0.2.1",
+            "xn--",
+        ];
+        (0..random.random_range(0..=most_pieces)).map(|_| *pieces.choose(random).unwrap()).collect()
+    }
+
+    #[test]
+    fn fuzz_urls() {
+        let mut read = 0;
+        let cases = fuzz(5000, |random| {
+            let scheme = ["rtsp", "rtsps", "http", "https", "rtmp"].choose(random).unwrap();
+            let password = format!("{}hunter2{}", jumble(random, 3), jumble(random, 3));
+            let typed = format!("{scheme}://me:{password}@host:8554/{}", jumble(random, 4));
+            if let Ok(address) = Address::parse(&typed, None, None) {
+                assert!(!address.host.contains("hunter2"), "{typed:?} shows its password as {:?}", address.host);
+                read += 1;
+            }
+
+            let mut damaged =
+                if random.random() { typed } else { format!("{scheme}://{}", jumble(random, 12)) }.into_bytes();
+            damage(&mut damaged, random);
+            let damaged = String::from_utf8_lossy(&damaged);
+            if let Ok(address) = Address::parse(&damaged, None, None) {
+                let location = Url::parse(&address.location.0).unwrap();
+                assert!(location.username().is_empty() && location.password().is_none(), "{damaged:?} keeps its login");
+            }
+        });
+        assert!(read > cases / 2, "only {read} were read");
+    }
+}

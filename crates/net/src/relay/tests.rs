@@ -4,14 +4,14 @@ use super::sender::keep_embedders_apart;
 use super::skew::Skew;
 use super::spool::Spool;
 use proptest::prelude::*;
+use rand::RngExt;
 use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Appearance, CameraId, Counters, Descriptor, DownReason, Presence, Thumbnail, Timestamp};
 use reidd_core::link::{Learned, Linker, Rules};
 use reidd_core::report::CameraMessage;
 use reidd_core::synthetic::{look, sighting};
 use reidd_site::store::Folder;
-use reidd_testing::seeded;
+use reidd_testing::{damage, fuzz, seeded};
 use std::time::Duration;
 
 fn header(id: &str, camera: &str) -> Header {
@@ -154,29 +154,15 @@ fn sound_message(random: &mut StdRng, seconds: f32) -> Vec<u8> {
     message::encode(&header("a", "lobby"), &postcard::to_stdvec(&record).unwrap()).unwrap()
 }
 
-fn damage(bytes: &mut Vec<u8>, random: &mut StdRng) {
-    let at = random.random_range(0..bytes.len());
-    match random.random_range(0..8) {
-        0 => bytes.truncate(at + 1),
-        // Makes a length or a number enormous.
-        1 | 2 => *bytes = [&bytes[..at], &vec![0xff; random.random_range(1..10)], &bytes[at..]].concat(),
-        3 => bytes[at] = 0,
-        _ => bytes[at] = random.random(),
-    }
-}
-
-/// `REIDD_FUZZ_ROUNDS=1000000` makes it the long trial.
 #[test]
-fn no_damaged_message_panics_the_decoder_or_the_linker() {
-    let rounds = std::env::var("REIDD_FUZZ_ROUNDS").map_or(200, |rounds| rounds.parse().unwrap());
+fn fuzz_relay_messages() {
     let mut linked = 0;
-    for seed in 0..rounds {
-        let mut random = StdRng::seed_from_u64(seed);
+    let rounds = fuzz(200, |random| {
         let mut linker = Linker::new(Rules::new(2, Vec::new()), Counters::default());
         for step in 0..50 {
-            let mut bytes = sound_message(&mut random, step as f32);
+            let mut bytes = sound_message(random, step as f32);
             for _ in 0..random.random_range(0..3) {
-                damage(&mut bytes, &mut random);
+                damage(&mut bytes, random);
             }
             for record in message::decode(&bytes).map(|(_, records)| records).unwrap_or_default() {
                 let report = record.into_report(CameraId(step % 2), 1, 0);
@@ -188,8 +174,8 @@ fn no_damaged_message_panics_the_decoder_or_the_linker() {
         }
         let learned = serde_json::to_string(&linker.learned()).unwrap();
         if let Err(error) = serde_json::from_str::<Learned>(&learned) {
-            panic!("what was learned from seed {seed} cannot be read again: {error}: {learned}");
+            panic!("what was learned cannot be read again: {error}: {learned}");
         }
-    }
+    });
     assert!((rounds * 20..rounds * 45).contains(&linked), "{linked} were sound");
 }
