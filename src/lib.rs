@@ -5,6 +5,8 @@
 pub mod cli;
 pub mod config;
 mod daemon;
+mod folders;
 #[cfg(feature = "cameras")]
 mod footage;
+mod published;
 mod signals;

@@ -1,6 +1,8 @@
 //! `--device`, and loading the networks onto it.
 
-use crate::config::Models;
+use crate::config::{ConfigError, ModelFile, Models};
+use crate::folders;
+use crate::published::Role;
 use anyhow::{Context, Result};
 use candle_core::Device;
 use log::{info, warn};
@@ -8,7 +10,7 @@ use reidd_kernels::gpu::Gpu;
 use reidd_vision::nn::attributes::AttributeHead;
 use reidd_vision::nn::{Runtime, Weights};
 use reidd_vision::parity;
-use reidd_vision::{Detector, Embedder, OnnxOptions, is_onnx};
+use reidd_vision::{Detector, Embedder, OutsideModel, Runtimes, Scaling, is_outside_model};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -60,26 +62,42 @@ impl DeviceChoice {
 /// Networks in place of the built-in ones.
 #[derive(clap::Args)]
 pub struct ModelArguments {
-    /// Weights from `reidd train`, or an .onnx model, in place of the built-in ones
+    /// Weights from `reidd train`, an .onnx or .xml model, or a name from `reidd models`, in place of the built-in ones
     #[arg(long, global = true, value_name = "FILE")]
     pub weights: Option<PathBuf>,
+    /// The input that an .onnx or .xml model takes [default: found by trial]
+    #[arg(long, global = true, requires = "weights")]
+    scaling: Option<Scaling>,
     /// A head from `reidd train attributes`, in place of the built-in one
     #[arg(long, global = true, value_name = "FILE")]
     attributes: Option<PathBuf>,
     #[command(flatten)]
-    onnx: OnnxOptions,
+    runtimes: Runtimes,
 }
 
 impl ModelArguments {
-    /// The weights serve as whichever network is then loaded.
-    pub fn models(&self) -> Models {
-        let Self { weights, attributes, onnx } = self;
-        Models {
-            detector: weights.clone(),
-            embedder: weights.clone(),
-            attributes: attributes.clone(),
-            onnx: onnx.clone(),
-        }
+    /// With the built-in attribute head, and the scaling found by trial.
+    pub fn new(weights: Option<PathBuf>, runtimes: Runtimes) -> Self {
+        Self { weights, scaling: None, attributes: None, runtimes }
+    }
+
+    pub fn detector(&self, runtime: &Runtime) -> Result<Detector> {
+        load_detector(&Models { detector: self.file(Role::Detector)?, ..self.rest() }, runtime)
+    }
+
+    pub fn embedder(&self, runtime: &Runtime) -> Result<Embedder> {
+        load_embedder(&Models { embedder: self.file(Role::Embedder)?, ..self.rest() }, runtime)
+    }
+
+    fn file(&self, role: Role) -> Result<Option<ModelFile>, ConfigError> {
+        let Some(path) = &self.weights else { return Ok(None) };
+        let name = path.to_string_lossy();
+        let model = ModelFile::find(&name, path, role, self.scaling);
+        model.map(Some).map_err(|why| ConfigError::new(format!("{name} {why}")))
+    }
+
+    fn rest(&self) -> Models {
+        Models { attributes: self.attributes.clone(), runtimes: self.runtimes.clone(), ..Models::default() }
     }
 }
 
@@ -87,26 +105,57 @@ fn cannot_use(path: &Path) -> String {
     format!("cannot use {}", path.display())
 }
 
+/// `None` for weights from `reidd train`.
+fn outside<'a>(file: &ModelFile, models: &'a Models) -> Option<OutsideModel<'a>> {
+    is_outside_model(&file.path).then(|| OutsideModel {
+        path: file.path.clone(),
+        scaling: file.scaling,
+        runtimes: &models.runtimes,
+        cache: folders::cache().map(|cache| cache.join("compiled")),
+    })
+}
+
 pub fn load_detector(models: &Models, runtime: &Runtime) -> Result<Detector> {
-    match &models.detector {
-        None => Detector::new(&Detector::built_in_weights()?, runtime),
-        Some(path) if is_onnx(path) => Detector::onnx(path, &models.onnx).with_context(|| cannot_use(path)),
-        Some(path) => Detector::new(&Weights::read(path)?, runtime).with_context(|| cannot_use(path)),
-    }
+    let Some(file) = &models.detector else { return Detector::new(&Detector::built_in_weights()?, runtime) };
+    let detector = match outside(file, models) {
+        Some(model) => Detector::outside(&model),
+        None => Detector::new(&Weights::read(&file.path)?, runtime),
+    };
+    detector.with_context(|| cannot_use(&file.path))
+}
+
+fn built_in_embedder(runtime: &Runtime) -> Result<Embedder> {
+    Embedder::new(&Embedder::built_in_weights()?, runtime)
+}
+
+fn embedder_with_head(models: &Models, runtime: &Runtime) -> Result<Embedder> {
+    let embedder = match &models.embedder {
+        None => built_in_embedder(runtime)?,
+        Some(file) => {
+            let embedder = match outside(file, models) {
+                Some(model) => Embedder::outside(&model),
+                None => Embedder::new(&Weights::read(&file.path)?, runtime),
+            };
+            embedder.with_context(|| cannot_use(&file.path))?
+        }
+    };
+    let Some(path) = &models.attributes else { return Ok(embedder) };
+    let head = AttributeHead::new(&Weights::read(path)?);
+    head.and_then(|head| embedder.with_head(head)).with_context(|| cannot_use(path))
 }
 
 pub fn load_embedder(models: &Models, runtime: &Runtime) -> Result<Embedder> {
-    let embedder = match &models.embedder {
-        None => Embedder::new(&Embedder::built_in_weights()?, runtime),
-        Some(path) if is_onnx(path) => Embedder::onnx(path, &models.onnx).with_context(|| cannot_use(path)),
-        Some(path) => Embedder::new(&Weights::read(path)?, runtime).with_context(|| cannot_use(path)),
-    }?;
-    let Some(path) = &models.attributes else {
-        if embedder.head().is_none() {
-            info!("this embedder gives no descriptions; `reidd train attributes --weights` makes a head for it");
-        }
-        return Ok(embedder);
-    };
-    let head = AttributeHead::new(&Weights::read(path)?);
-    head.and_then(|head| embedder.with_head(head)).with_context(|| cannot_use(path))
+    let embedder = embedder_with_head(models, runtime)?;
+    if embedder.head().is_none() {
+        info!("this embedder gives no descriptions; `reidd train attributes --weights` makes a head for it");
+    }
+    Ok(embedder)
+}
+
+/// An outside embedder is slow, so the built-in one does the tracking for it, unless the configuration says otherwise.
+pub fn load_embedder_for_cameras(models: &Models, runtime: &Runtime) -> Result<Embedder> {
+    if models.embed_every_crop || !models.embedder.as_ref().is_some_and(|file| is_outside_model(&file.path)) {
+        return load_embedder(models, runtime);
+    }
+    Ok(embedder_with_head(models, runtime)?.with_tracking(built_in_embedder(runtime)?))
 }

@@ -1,6 +1,6 @@
 //! `reidd eval`.
 
-use super::device::{DeviceChoice, ModelArguments, load_detector, load_embedder};
+use super::device::{DeviceChoice, ModelArguments};
 use super::train::fraction;
 use anyhow::{Context, Result};
 use log::info;
@@ -117,7 +117,7 @@ const NO_HEAD: &str = "this embedder has no attribute head; name one with --attr
 
 pub fn run(Arguments { target, models, float, cache, json }: Arguments, device: DeviceChoice) -> Result<()> {
     let runtime = if float { Runtime::Float(device.device()?) } else { device.runtime()? };
-    let embedder = || load_embedder(&models.models(), &runtime);
+    let embedder = || models.embedder(&runtime);
     let cache = cache.as_deref();
     match target {
         Target::Embedder { search, video } => search.run(json, |benchmark| {
@@ -154,7 +154,7 @@ pub fn run(Arguments { target, models, float, cache, json }: Arguments, device: 
         Target::Detector { photos, nobody, recall } => {
             let scenes = scenes::read(&photos)?;
             let nobody = nobody.as_deref().map(find_photos).transpose()?;
-            let detector = load_detector(&models.models(), &runtime)?;
+            let detector = models.detector(&runtime)?;
             let mut precision = detection::score(&detector, &scenes)?;
             if let Some(nobody) = nobody {
                 precision.count_false_people(&detector, &nobody, recall)?;

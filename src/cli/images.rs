@@ -1,6 +1,6 @@
 //! `reidd detect` and `reidd embed`.
 
-use super::device::{DeviceChoice, ModelArguments, load_detector, load_embedder};
+use super::device::{DeviceChoice, ModelArguments};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use reidd_core::domain::{Description, Descriptor, Detection};
@@ -35,7 +35,7 @@ pub fn detect(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
     struct People {
         boxes: Vec<Detection>,
     }
-    let detector = load_detector(&arguments.models.models(), &device.runtime()?)?;
+    let detector = arguments.models.detector(&device.runtime()?)?;
     print_each(&arguments.images, |picture| Ok(People { boxes: detector.detect(picture)? }))
 }
 
@@ -45,7 +45,7 @@ pub fn embed(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
         vector: Descriptor,
         attributes: BTreeMap<&'static str, f32>,
     }
-    let embedder = load_embedder(&arguments.models.models(), &device.runtime()?)?;
+    let embedder = arguments.models.embedder(&device.runtime()?)?;
     print_each(&arguments.images, |picture| {
         let seen = embedder.describe([(picture, picture.bounds())])?.swap_remove(0);
         let rounded = |(name, probability): (_, f32)| (name, (probability * 1e3).round() / 1e3);

@@ -6,6 +6,7 @@ mod eval;
 mod graph;
 mod images;
 mod manual;
+mod models;
 mod probe;
 mod replay;
 mod running;
@@ -43,6 +44,9 @@ enum Command {
     Detect(images::Arguments),
     /// Print the appearance vector of each crop, as a line of JSON
     Embed(images::Arguments),
+    /// Install and list publishers' models
+    #[command(subcommand)]
+    Models(models::Command),
     /// Train a network, or resume its training
     Train(train::Arguments),
     /// Score a network on labelled images
@@ -91,6 +95,7 @@ fn run(call: Call) -> Result<()> {
         Command::Completions { shell } => manual::completions(shell),
         Command::Detect(arguments) => images::detect(&arguments, device),
         Command::Embed(arguments) => images::embed(&arguments, device),
+        Command::Models(command) => models::run(command),
         Command::Train(arguments) => train::run(arguments, device),
         Command::Eval(arguments) => eval::run(arguments, device),
         Command::Bench(arguments) => bench::run(&arguments, device),

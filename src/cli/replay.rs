@@ -1,6 +1,6 @@
 //! `reidd replay`.
 
-use super::device::{DeviceChoice, ModelArguments, load_embedder};
+use super::device::{DeviceChoice, ModelArguments};
 use super::print_json;
 use anyhow::Result;
 use clap::value_parser;
@@ -40,7 +40,7 @@ pub enum Benchmark {
 }
 
 pub fn run(benchmark: Benchmark, device: DeviceChoice) -> Result<()> {
-    let embedder = |models: ModelArguments| load_embedder(&models.models(), &device.runtime()?);
+    let embedder = |models: ModelArguments| models.embedder(&device.runtime()?);
     match benchmark {
         Benchmark::Market { folder, models } => print_json(&market::run(&folder, &embedder(models)?)?),
         Benchmark::Pairs { cameras, trials, models } => print_json(&pairs::run(&cameras, &embedder(models)?, trials)?),

@@ -1,7 +1,6 @@
 //! `reidd train`.
 
-use super::device::{DeviceChoice, load_embedder};
-use crate::config::Models;
+use super::device::{DeviceChoice, ModelArguments};
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 use reidd_train::data::people;
@@ -14,7 +13,7 @@ use reidd_train::train::{Plan, Teacher, paper, train};
 use reidd_vision::nn::Weights;
 use reidd_vision::nn::mudeep::Layout;
 use reidd_vision::nn::mudeep::paper::FEATURES;
-use reidd_vision::{Detector, Embedder, OnnxOptions};
+use reidd_vision::{Detector, Embedder, Runtimes};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -34,14 +33,14 @@ enum Network {
         tuning: Tuning,
         #[command(flatten)]
         growth: Growth,
-        /// A better embedder to copy, in place of labels: an .onnx model, or weights from `reidd train`
+        /// A better embedder to copy, in place of labels: an .onnx or .xml model, or weights from `reidd train`
         #[arg(long, value_name = "FILE")]
         teacher: Option<PathBuf>,
         /// Views of the crops that the teacher is shown [default: a quarter of --steps times --batch]
         #[arg(long, requires = "teacher", value_parser = value_parser!(u32).range(1..))]
         views: Option<u32>,
         #[command(flatten)]
-        onnx: OnnxOptions,
+        runtimes: Runtimes,
     },
     /// From photos with YOLO labels
     Detector {
@@ -63,11 +62,11 @@ enum Network {
         /// Crops labelled only by person, for the second and third stages. May be repeated
         #[arg(long, value_name = "FOLDER")]
         people: Vec<PathBuf>,
-        /// The embedder that the head is for: weights from `reidd train`, or an .onnx model [default: the built-in one]
+        /// The embedder that the head is for: weights from `reidd train`, or an .onnx or .xml model [default: the built-in one]
         #[arg(long, value_name = "FILE")]
         weights: Option<PathBuf>,
         #[command(flatten)]
-        onnx: OnnxOptions,
+        runtimes: Runtimes,
         /// Share of the labels to keep out of training, for validation
         #[arg(long, default_value_t = 0.05, value_parser = fraction)]
         hold_out: f32,
@@ -173,9 +172,9 @@ pub fn run(Arguments { network }: Arguments, device: DeviceChoice) -> Result<()>
             let task = EmbedderTask::new(&run.data, layout, tuning.hold_out, run.batch(64), &plan.device)?;
             train(&task, &start, &plan, &*super::stop_flag()?)?
         }
-        Network::Embedder { run, tuning, growth, teacher, views, onnx } => {
+        Network::Embedder { run, tuning, growth, teacher, views, runtimes } => {
             let (start, plan) = tuning.begin(&run, Embedder::built_in_weights, device)?;
-            let teacher = load_embedder(&Models { embedder: teacher, onnx, ..Models::default() }, &device.runtime()?)?;
+            let teacher = ModelArguments::new(teacher, runtimes).embedder(&device.runtime()?)?;
             let batch = run.batch(32);
             let views = views.map_or((u64::from(plan.steps) * batch as u64).div_ceil(4), u64::from);
             let course = Course { folders: &run.data, hold_out: tuning.hold_out, batch, views };
@@ -196,8 +195,8 @@ pub fn run(Arguments { network }: Arguments, device: DeviceChoice) -> Result<()>
             let plan = run.plan(4000, 0.001, device)?;
             paper::train(&run.data, run.batch(64), features.into(), &plan, &*super::stop_flag()?)?
         }
-        Network::Attributes { run, people, weights, onnx, hold_out } => {
-            let embedder = load_embedder(&Models { embedder: weights, onnx, ..Models::default() }, &device.runtime()?)?;
+        Network::Attributes { run, people, weights, runtimes, hold_out } => {
+            let embedder = ModelArguments::new(weights, runtimes).embedder(&device.runtime()?)?;
             let vectors = Vectors { embedder: &embedder, cache: Some(&run.out.join("vectors")) };
             let people = people::vectors_by_person(&people, vectors)?;
             let task = AttributeTask::new(&run.data, people, hold_out, run.batch(256), vectors)?;

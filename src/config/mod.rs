@@ -10,7 +10,7 @@ mod table;
 mod tests;
 mod walk;
 
-pub use models::Models;
+pub use models::{ModelFile, Models};
 pub use table::ConfigError;
 
 use reidd_camera::settings::{Camera, Source};

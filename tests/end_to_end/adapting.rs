@@ -12,7 +12,7 @@ use reidd_site::{PhotoEmbedder, Settings, Setup, Site, Timing};
 use reidd_testing::Noise;
 use std::sync::Arc;
 
-struct MadeUpEmbedder;
+pub struct MadeUpEmbedder;
 
 impl PhotoEmbedder for MadeUpEmbedder {
     fn fingerprint(&self) -> anyhow::Result<String> {

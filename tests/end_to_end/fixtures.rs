@@ -71,7 +71,8 @@ impl Folder {
     pub fn reidd(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_reidd"));
         command.args(arguments.split_whitespace()).current_dir(&self.0);
-        command.env("XDG_STATE_HOME", self.0.path().join("xdg")).env_remove("STATE_DIRECTORY");
+        command.envs(["XDG_STATE_HOME", "XDG_DATA_HOME"].map(|name| (name, self.0.path().join("xdg"))));
+        command.env_remove("STATE_DIRECTORY");
         command
     }
 

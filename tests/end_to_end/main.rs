@@ -13,6 +13,7 @@ mod fixtures;
 mod images;
 mod live;
 mod onnx;
+mod openvino;
 #[path = "../peers/mod.rs"]
 mod peers;
 mod relay;
@@ -20,6 +21,7 @@ mod state;
 #[path = "../support/mod.rs"]
 mod support;
 mod tiny_onnx;
+mod tiny_openvino;
 mod training;
 mod wardrobe;
 mod webhook;

@@ -1,12 +1,15 @@
 //! Users' own models, through the real ONNX Runtime.
 
+use crate::adapting::MadeUpEmbedder;
 use crate::fixtures::{Folder, Outcome};
 use crate::support::footage;
-use crate::tiny_onnx::{detector, embedder};
+use crate::tiny_onnx::{affine, detector, embedder};
 use crate::wardrobe::save_outfits;
 use image::{Rgb, RgbImage};
-use reidd_core::domain::{Descriptor, Detection, Rect};
+use reidd_core::domain::{Descriptor, Detection, PersonId, Rect, Sighting};
+use reidd_site::control::{self, Request};
 use std::path::Path;
+use std::sync::Arc;
 
 const NONE: [f32; 3] = [0.0; 3];
 
@@ -92,6 +95,36 @@ fn an_embedder_sees_imagenets_colours_whatever_its_batch() {
 }
 
 #[test]
+fn an_embedder_that_normalises_its_own_input_is_given_plain_bytes() {
+    let folder = folder_with_runtime();
+    RgbImage::from_pixel(20, 50, Rgb([200, 30, 90])).save(folder.path("crop.png")).unwrap();
+    let gains = [[1.0 / 58.395, 0.0, 0.0], [0.0, 1.0 / 57.12, 0.0], [0.0, 0.0, 1.0 / 57.375]];
+    let normalising = affine([0, 3, 16, 8], &gains, &[-123.675 / 58.395, -116.28 / 57.12, -103.53 / 57.375]);
+    let [plain, inside] = [embedder([0, 3, 16, 8]), normalising].map(|model| run(&folder, "embed crop.png", model));
+    assert!(inside.log.contains("it takes rgb-255") && !plain.log.contains("it takes"), "{}", inside.log);
+    let [plain, inside] = [plain, inside]
+        .map(|outcome| serde_json::from_value::<Descriptor>(outcome.lines()[0]["vector"].take()).unwrap());
+    assert!(plain.similarity(&inside) > 0.9999);
+}
+
+#[test]
+fn a_detector_of_rows_gets_the_scaling_with_which_it_finds_people_or_the_one_that_is_stated() {
+    let folder = folder_with_runtime();
+    RgbImage::from_pixel(1280, 1280, Rgb([160; 3])).save(folder.path("grey.png")).unwrap();
+    // Its one box is where the test picture's first person stands, and its score is the green over 200.
+    let gains = [NONE, NONE, NONE, NONE, [0.0, 1.0 / 200.0, 0.0], NONE];
+    let model = affine([1, 3, 640, 640], &gains, &[54.0, 50.0, 136.0, 290.0, 0.0, 0.0]);
+    let tried = run(&folder, "detect grey.png", model.clone());
+    let found: Vec<Detection> = serde_json::from_value(tried.lines()[0]["boxes"].take()).unwrap();
+    assert!(tried.log.contains("it takes bgr-255") && found.len() == 1, "{}", tried.log);
+    assert!(found[0].rect.iou(Rect::new(108.0, 100.0, 164.0, 480.0)) > 0.999 && (found[0].score - 0.8).abs() < 0.01);
+
+    let stated = run(&folder, "detect grey.png --scaling rgb-1", model);
+    assert!(stated.log.contains("does not find the people"), "{}", stated.log);
+    assert_eq!(stated.lines()[0]["boxes"], serde_json::json!([]));
+}
+
+#[test]
 fn what_cannot_run_says_what_to_do() {
     let folder = folder_with_runtime();
     for (command, model, saying) in [
@@ -99,6 +132,12 @@ fn what_cannot_run_says_what_to_do() {
         ("embed .", raw_yolox([1, 3, 64, 64]), "must be [batch, features]"),
         ("embed .", embedder([1, 64, 64, 3]), "[batch, 3, height, width]"),
         ("embed .", embedder([1, 3, 5000, 5000]), "4096 pixels a side"),
+        ("embed .", affine([1, 3, 16, 8], &[NONE; 2], &[f32::NAN; 2]), "its output is NaN"),
+        ("embed .", affine([1, 3, 16, 8], &[NONE; 2], &[0.6, 0.8]), "gives different people the same vector"),
+        ("embed .", affine([1, 3, 16, 8], &[NONE; 2], &[0.0; 2]), "gives different people the same vector"),
+        ("detect .", affine([1, 3, 64, 64], &[NONE; 6], &[f32::NAN; 6]), "its output is NaN"),
+        ("detect .", affine([1, 3, 64, 64], &[NONE; 6], &[0.0; 6]), "it finds nobody"),
+        ("detect .", affine([1, 3, 64, 64], &[NONE; 6], &[0.1, 0.1, 0.3, 0.9, 0.9, 0.0]), "it finds nobody"),
         ("embed .", b"not a model".to_vec(), "cannot load it"),
         ("embed . --onnx-provider tensorrt", embedder([1, 3, 8, 8]), "onnxruntime-gpu"),
     ] {
@@ -115,8 +154,20 @@ fn the_daemon_follows_people_with_a_configured_model() {
     let camera =
         "[[camera]]\nname = 'a'\nurl = 'clip.mkv'\n[models]\nembedder = 'colours.onnx'\nonnx_runtime = 'runtime.so'\n";
     folder.write("cams.toml", camera);
-    let events = folder.run("--cameras cams.toml").lines();
-    assert!(events.iter().filter(|event| event["type"] == "person.new").count() >= 3, "{events:?}");
+    for (state, option, is_described) in [("few", "", true), ("every", "embed_every_crop = true", false)] {
+        folder.write("cams.toml", format!("{camera}{option}"));
+        let events = folder.run(&format!("--cameras cams.toml --state {state}")).lines();
+        assert!(events.iter().filter(|event| event["type"] == "person.new").count() >= 3, "{events:?}");
+        let request = Request::Sightings { limit: 100 };
+        let tracks: Vec<(Option<PersonId>, Sighting)> =
+            control::ask(&folder.path(state), Arc::new(MadeUpEmbedder), request).unwrap();
+        let appearances: Vec<_> = tracks.into_iter().filter_map(|(_, track)| track.appearance).collect();
+        assert!(appearances.len() >= 3, "{appearances:?}");
+        for appearance in appearances {
+            // The built-in embedder's descriptions are kept, but never its vectors.
+            assert_eq!((appearance.descriptor.values().len(), appearance.description.is_some()), (3, is_described));
+        }
+    }
     folder.write("cams.toml", format!("{camera}onnx_provider = 'gpu'"));
     folder.run("--cameras cams.toml").assert_fails(2, "cams.toml:7");
 }

@@ -59,6 +59,18 @@ pub fn embedder(input: [i64; 4]) -> Message {
     model(input, &[node("GlobalAveragePool", &["images"], "means", &[]), node("Flatten", &["means"], "out", &[])])
 }
 
+/// `[batch, field]`, where a field is the mean planes times a row of `gains`, plus its offset.
+pub fn affine(input: [i64; 4], gains: &[[f32; 3]], offsets: &[f32]) -> Message {
+    let nodes = [
+        floats("gains", &[gains.len() as i64, 3], gains.as_flattened()),
+        floats("offsets", &[gains.len() as i64], offsets),
+        node("GlobalAveragePool", &["images"], "means", &[]),
+        node("Flatten", &["means"], "flat", &[]),
+        node("Gemm", &["flat", "gains", "offsets"], "out", &[("transB", &[1])]),
+    ];
+    model(input, &nodes)
+}
+
 /// Each field of a cell is its mean planes times a row of `gains`, plus `offsets`: `[field]` or `[field][cell]`.
 pub fn detector(input: [i64; 4], gains: &[[f32; 3]], offsets: &[f32], cells_first: bool) -> Message {
     let level = |stride: i64| {

@@ -7,6 +7,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use std::path::Path;
 use std::sync::Arc;
+use ureq::tls::{Certificate, TlsConfig, TlsConfigBuilder};
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it needs no CMake to build")]
 pub fn provider() -> Arc<CryptoProvider> {
@@ -30,6 +31,13 @@ pub fn client_config(ca_file: Option<&Path>) -> Result<ClientConfig> {
     roots.add_parsable_certificates(authorities(ca_file)?);
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
+/// For ureq.
+pub fn for_http(authorities: Vec<CertificateDer>) -> TlsConfigBuilder {
+    TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider())
+        .root_certs(authorities.iter().map(|der| Certificate::from_der(der).to_owned()).into())
 }
 
 pub fn server_config(certificate_file: &Path, key_file: &Path) -> Result<ServerConfig> {

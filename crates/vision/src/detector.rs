@@ -2,13 +2,12 @@
 
 use super::backend::Backend;
 use super::nms::{Boxes, non_maximum_suppression};
-use super::onnx::{OnnxDetector, OnnxOptions};
+use super::outside::{OutsideDetector, OutsideModel};
 use super::picture::Picture;
 use crate::nn::detector::{self, Cell, STRIDE};
 use crate::nn::{Runtime, Weights};
 use anyhow::Result;
 use reidd_core::domain::{Detection, Rect};
-use std::path::Path;
 
 /// The network sees every picture at this height, unless that makes it wider than `MAX_WIDTH`.
 const HEIGHT: f32 = detector::FRAME[0] as f32;
@@ -19,7 +18,7 @@ pub struct Detector(Engine);
 
 enum Engine {
     Own(Backend),
-    Onnx(OnnxDetector),
+    Outside(OutsideDetector),
 }
 
 impl Detector {
@@ -31,8 +30,8 @@ impl Detector {
         Ok(Self(Engine::Own(Backend::new(detector::graph(weights)?, weights, runtime, false)?)))
     }
 
-    pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
-        Ok(Self(Engine::Onnx(OnnxDetector::open(path, options)?)))
+    pub fn outside(model: &OutsideModel) -> Result<Self> {
+        Ok(Self(Engine::Outside(OutsideDetector::open(model)?)))
     }
 
     /// Whether calls from many threads are joined, and cost little more than one.
@@ -44,7 +43,7 @@ impl Detector {
     pub fn takes_any_size(&self) -> bool {
         match &self.0 {
             Engine::Own(_) => !self.is_batched(),
-            Engine::Onnx(model) => model.takes_any_size(),
+            Engine::Outside(model) => model.takes_any_size(),
         }
     }
 
@@ -53,7 +52,7 @@ impl Detector {
         let [height, width] = size.map(|side| side as f32);
         match &self.0 {
             Engine::Own(_) => (HEIGHT / height).min(MAX_WIDTH / width),
-            Engine::Onnx(model) => model.fitting_scale([height, width]),
+            Engine::Outside(model) => model.fitting_scale([height, width]),
         }
     }
 
@@ -71,7 +70,7 @@ impl Detector {
         }
         let mut found = match &self.0 {
             Engine::Own(model) => candidates(model, picture, region, scale)?,
-            Engine::Onnx(model) => model.candidates(picture, region, scale, MIN_SCORE)?,
+            Engine::Outside(model) => model.candidates(picture, region, scale, MIN_SCORE)?,
         };
         for found in found.iter_mut() {
             found.rect = found.rect.intersection(region);

@@ -1,14 +1,13 @@
 //! Describes the appearance of people.
 
 use super::backend::Backend;
-use super::onnx::{OnnxEmbedder, OnnxOptions};
+use super::outside::{OutsideEmbedder, OutsideModel};
 use super::picture::Picture;
 use crate::nn::attributes::AttributeHead;
 use crate::nn::mudeep::{self, Layout};
-use crate::nn::{PIXEL_SCALE, Runtime, Weights, fingerprint};
+use crate::nn::{PIXEL_SCALE, Runtime, Weights};
 use anyhow::{Result, ensure};
 use reidd_core::domain::{Appearance, Description, Descriptor, Rect};
-use std::path::Path;
 
 /// Keeps the noise of a flat crop from being stretched into texture.
 pub(super) const LEAST_SPREAD: f32 = 12.0;
@@ -20,11 +19,13 @@ pub struct Embedder {
     engine: Engine,
     fingerprint: String,
     head: Option<AttributeHead>,
+    /// A cheaper one, for following people within a camera.
+    tracking: Option<Box<Embedder>>,
 }
 
 enum Engine {
     Own { backend: Backend, crop: [usize; 2], features: usize },
-    Onnx(OnnxEmbedder),
+    Outside(OutsideEmbedder),
 }
 
 impl Embedder {
@@ -48,12 +49,21 @@ impl Embedder {
             AttributeHead::new(&Weights::from_bytes(include_bytes!("../../../weights/attributes.safetensors"))?)?;
         let head = (head.embedder == fingerprint).then_some(head);
         let backend = Backend::new(graph, weights, runtime, true)?;
-        Ok(Self { engine: Engine::Own { backend, crop, features }, fingerprint, head })
+        Ok(Self { engine: Engine::Own { backend, crop, features }, fingerprint, head, tracking: None })
     }
 
-    pub fn onnx(path: &Path, options: &OnnxOptions) -> Result<Self> {
-        let fingerprint = fingerprint([std::fs::read(path)?]);
-        Ok(Self { engine: Engine::Onnx(OnnxEmbedder::open(path, options)?), fingerprint, head: None })
+    pub fn outside(model: &OutsideModel) -> Result<Self> {
+        let model = OutsideEmbedder::open(model)?;
+        Ok(Self { fingerprint: model.fingerprint(), engine: Engine::Outside(model), head: None, tracking: None })
+    }
+
+    /// Cameras then give this embedder only each track's few best crops.
+    pub fn with_tracking(self, tracking: Self) -> Self {
+        Self { tracking: Some(Box::new(tracking)), ..self }
+    }
+
+    pub fn tracking(&self) -> Option<&Self> {
+        self.tracking.as_deref()
     }
 
     pub fn with_head(self, head: AttributeHead) -> Result<Self> {
@@ -72,7 +82,7 @@ impl Embedder {
     pub fn crop(&self) -> [usize; 2] {
         match &self.engine {
             Engine::Own { crop, .. } => *crop,
-            Engine::Onnx(model) => model.crop(),
+            Engine::Outside(model) => model.crop(),
         }
     }
 
@@ -96,9 +106,7 @@ impl Embedder {
             Engine::Own { backend, crop, features } => {
                 Ok(backend.run(people, *crop)?.chunks(*features).map(Descriptor::new).collect())
             }
-            Engine::Onnx(model) => model.embed(&Vec::from_iter(
-                people.into_iter().map(|(picture, person)| picture.sample(person, model.crop())),
-            )),
+            Engine::Outside(model) => model.embed(people),
         }
     }
 }

@@ -11,7 +11,7 @@ use reidd_site::control::Request;
 use reidd_train::adapt::{Comparison, Outcome, Sample, fit, tuning};
 use reidd_train::train::Plan;
 use reidd_vision::nn::Weights;
-use reidd_vision::{Embedder, is_onnx};
+use reidd_vision::{Embedder, is_outside_model};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -67,10 +67,10 @@ fn fine_tune(config: &Path, out: PathBuf, steps: u32, device: DeviceChoice) -> R
     let config = Config::read(config)?;
     let runtime = device.runtime()?;
     let start = match &config.models.embedder {
-        Some(path) if is_onnx(path) => {
-            bail!("an ONNX embedder cannot be tuned; leave out --tune to fit a metric for it")
+        Some(file) if is_outside_model(&file.path) => {
+            bail!("an ONNX or OpenVINO embedder cannot be tuned; leave out --tune to fit a metric for it")
         }
-        Some(path) => Weights::read(path)?,
+        Some(file) => Weights::read(&file.path)?,
         None => Embedder::built_in_weights()?,
     };
     let detector = load_detector(&config.models, &runtime)?;

@@ -2,7 +2,7 @@
 
 use super::site::{SiteArguments, listen_for_signals};
 use super::state::default_state;
-use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
+use crate::cli::device::{DeviceChoice, load_detector, load_embedder_for_cameras};
 use crate::config::{Config, ConfigError};
 use crate::daemon::{self, Edge, EdgeOptions, LocalCameras, Networks, SiteRole};
 use anyhow::Result;
@@ -41,7 +41,7 @@ pub struct EdgeArguments {
 
 fn load_networks(config: &Config, runtime: &Runtime) -> Result<Networks> {
     let detector = load_detector(&config.models, runtime)?;
-    let embedder = Arc::new(load_embedder(&config.models, runtime)?);
+    let embedder = Arc::new(load_embedder_for_cameras(&config.models, runtime)?);
     Ok(Networks { detector, embedder })
 }
 

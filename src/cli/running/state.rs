@@ -3,10 +3,10 @@
 use super::photos::Photos;
 use crate::cli::device::DeviceChoice;
 use crate::config::{Config, Models};
+use crate::folders;
 use anyhow::{Context, Result};
 use reidd_site::control::{self, Request};
 use serde::de::DeserializeOwned;
-use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,11 +14,8 @@ use std::sync::Arc;
 const SERVICE_STATE: &str = "/var/lib/reidd";
 
 pub fn default_state() -> Result<PathBuf> {
-    let variable = |name| env::split_paths(&env::var_os(name)?).next().filter(|path| path.is_absolute());
-    let user_state = || variable("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
-    variable("STATE_DIRECTORY")
-        .or_else(|| Some(user_state()?.join("reidd")))
-        .context("there is no home folder; give --state")
+    let folder = folders::from_variable("STATE_DIRECTORY").or_else(folders::state);
+    folder.context("there is no home folder; give --state")
 }
 
 #[derive(clap::Args)]

@@ -2,6 +2,7 @@
 //!
 //! A camera has two threads, a reader and a worker, joined by a channel that holds one frame.
 
+mod best_crops;
 mod merge;
 mod roi;
 mod scheduler;

@@ -1,5 +1,6 @@
 //! One camera's frames in, its reports out: detection, tracking and embedding.
 
+use super::best_crops::BestCrops;
 use super::scheduler::DetectionScheduler;
 use super::semaphore::FairSemaphore;
 use super::thumbnails::Thumbnails;
@@ -8,9 +9,9 @@ use crate::ingest::{Input, StopToken, TimedFrame, Timeouts};
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Select, Sender, TryRecvError};
 use log::error;
-use reidd_core::domain::{Appearance, CameraId, DownReason, Rect, Timestamp, UNIT};
+use reidd_core::domain::{Appearance, CameraId, Detection, DownReason, Rect, Timestamp, UNIT};
 use reidd_core::report::{CameraMessage, Failure, Report};
-use reidd_core::track::{Step, Tracker};
+use reidd_core::track::{Step, Tracker, is_partial};
 use reidd_vision::{Detector, Embedder, Picture, crop_around};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub struct CameraWorker<'a> {
     tracker: Tracker,
     scheduler: DetectionScheduler,
     thumbnails: Thumbnails,
+    best_crops: BestCrops,
     /// Of the last frame.
     time: Timestamp,
     /// The last frame's number and size, while the camera is up.
@@ -53,6 +55,7 @@ impl<'a> CameraWorker<'a> {
             tracker,
             scheduler: DetectionScheduler::default(),
             thumbnails: Thumbnails::default(),
+            best_crops: BestCrops::default(),
             time: start,
             frame: None,
             back_off: None,
@@ -119,7 +122,13 @@ impl<'a> CameraWorker<'a> {
         if let Some(now) = &self.shared.live_clock {
             self.time = now();
         }
-        let step = self.tracker.finish();
+        let mut step = self.tracker.finish();
+        if let Err(error) = self.describe_by_best_crops(&mut step) {
+            error!("camera {:?}: its last tracks end with no vector: {error:#}", self.state.camera.name);
+            for sighting in &mut step.sightings {
+                sighting.appearance = None;
+            }
+        }
         self.queue_step(step);
         self.frame = None;
         self.scheduler = DetectionScheduler::default();
@@ -179,42 +188,53 @@ impl<'a> CameraWorker<'a> {
         let Some(found) = found else { return Ok(Step::default()) };
         let detected = Instant::now();
         let mut embedded = Vec::new();
-        let step = self.tracker.step(self.time, picture.size(), &found, |people| {
-            let appearances = describe(&self.shared.embedder, picture, people)?;
+        let embedder = &*self.shared.embedder;
+        let mut step = self.tracker.step(self.time, picture.size(), &found, |people| {
+            let appearances = describe(embedder.tracking().unwrap_or(embedder), picture, people, &found)?;
             embedded.extend(people.iter().copied().zip(appearances.clone()));
             anyhow::Ok(appearances)
         })?;
         self.scheduler.observe_tracks(self.time, &step, &self.tracker);
-        {
-            let mut analysis = self.state.analysis.lock();
-            analysis.searched += 1;
-            analysis.crops += embedded.len() as u64;
-            analysis.detect_seconds += (detected - began).as_secs_f64();
-            analysis.embed_seconds += detected.elapsed().as_secs_f64();
-        }
         for &(track, found) in &step.crops {
             if self.shared.thumbnails.load(Ordering::Relaxed) {
                 self.thumbnails.offer(track, found, picture, ignore);
             }
-            if let Some(on_crop) = &self.shared.on_crop
-                && let Some((_, appearance)) = embedded.iter().find(|(rect, _)| *rect == found.rect)
-            {
+            let Some((_, appearance)) = embedded.iter().find(|(rect, _)| *rect == found.rect) else { continue };
+            if embedder.tracking().is_some() {
+                self.best_crops.offer(track, found, appearance, picture, embedder);
+            }
+            if let Some(on_crop) = &self.shared.on_crop {
                 on_crop(TrackCrop { track, picture, rect: found.rect, ignore, appearance })?;
             }
         }
+        self.describe_by_best_crops(&mut step)?;
+        let mut analysis = self.state.analysis.lock();
+        analysis.searched += 1;
+        analysis.crops += embedded.len() as u64;
+        analysis.detect_seconds += (detected - began).as_secs_f64();
+        analysis.embed_seconds += detected.elapsed().as_secs_f64();
         Ok(step)
+    }
+
+    /// If the tracker has an embedder of its own, its vectors must not reach the linker.
+    fn describe_by_best_crops(&mut self, step: &mut Step) -> Result<()> {
+        if self.shared.embedder.tracking().is_some() {
+            self.best_crops.describe(&mut step.sightings, &self.shared.embedder)?;
+            self.best_crops.retain(|key| self.tracker.is_open(key));
+        }
+        Ok(())
     }
 }
 
-/// `people` are in fractions of the picture.
-fn describe(embedder: &Embedder, picture: Picture, people: &[Rect]) -> Result<Vec<Appearance>> {
+/// `people` are some of those `found`, in fractions of the picture.
+fn describe(embedder: &Embedder, picture: Picture, people: &[Rect], found: &[Detection]) -> Result<Vec<Appearance>> {
     let crops = people.iter().map(|person| (picture, crop_around(person.mapped(UNIT, picture.bounds()), picture)));
     let mut appearances = embedder.describe(crops)?;
     // Grey clothes in a coloured scene are a colour, and so are coloured clothes in a grey one.
-    if !people.is_empty() && picture.is_grey(UNIT) {
-        for (appearance, &person) in appearances.iter_mut().zip(people) {
-            appearance.grey = picture.is_grey(person);
-        }
+    let is_grey_scene = !people.is_empty() && picture.is_grey(UNIT);
+    for (appearance, &person) in appearances.iter_mut().zip(people) {
+        appearance.grey = is_grey_scene && picture.is_grey(person);
+        appearance.partial = is_partial(person, found);
     }
     Ok(appearances)
 }

@@ -39,11 +39,19 @@ pub struct Appearance {
     pub description: Option<Description>,
     /// Seen without colour, as under infrared.
     pub grey: bool,
+    /// A crop that the frame's side cuts, or that somebody else is in. It is neither stored nor sent.
+    #[serde(skip)]
+    pub partial: bool,
 }
 
 impl Appearance {
     pub fn new(descriptor: Descriptor, crops: u32) -> Self {
-        Self { descriptor, crops, description: None, grey: false }
+        Self { descriptor, crops, description: None, grey: false, partial: false }
+    }
+
+    /// Only a track's crops of the highest grade describe it: those in colour and, among them, those that are whole.
+    pub fn grade(&self) -> u8 {
+        2 * u8::from(!self.grey) + u8::from(!self.partial)
     }
 }
 

@@ -31,3 +31,12 @@ fn intrusion(rect: Rect, other: Rect) -> f32 {
     let behind = other.bottom() < rect.bottom() - 0.03 * rect.h;
     rect.share_in(other) * if behind { BEHIND_COUNTS } else { 1.0 }
 }
+
+/// Whether the frame's side cuts a `person`, or another of the `detections` is in their box.
+pub fn is_partial(person: Rect, detections: &[Detection]) -> bool {
+    const AT_SIDE: f32 = 0.01;
+    const COVERED: f32 = 0.25;
+    let neighbours = detections.iter().filter(|found| found.rect != person && found.score >= MIN_NEIGHBOUR_SCORE);
+    let covered: f32 = neighbours.map(|found| intrusion(person, found.rect)).sum();
+    person.x < AT_SIDE || person.right() > 1.0 - AT_SIDE || covered > COVERED
+}

@@ -14,6 +14,7 @@ mod tests;
 mod tracker;
 mod tracklet;
 
+pub use crops::is_partial;
 pub use interpolation::{Observation, every_frame};
 pub use interval::DetectionRequest;
 pub use pooling::MaxPool;

@@ -5,12 +5,13 @@ use crate::domain::{ATTRIBUTES, Appearance, Description, Descriptor};
 /// The maximum of each feature's positive part, less the maximum of its negative part. A plain maximum of signed
 /// features would forget every negative one, which is half of what the network says.
 ///
-/// Crops in colour and in grey are never mixed: colour wins.
+/// Crops of different grades are never mixed: the highest wins.
 #[derive(Clone, Debug, Default)]
 pub struct MaxPool {
     /// Each feature's least and greatest value, zero included.
     extremes: Vec<[f32; 2]>,
     crops: u32,
+    grade: u8,
     grey: bool,
     description_sums: [f32; ATTRIBUTES.len()],
     descriptions: f32,
@@ -18,9 +19,9 @@ pub struct MaxPool {
 
 impl MaxPool {
     pub fn add(&mut self, crop: &Appearance) {
-        if self.crops == 0 || self.grey && !crop.grey {
-            *self = Self { grey: crop.grey, ..Self::default() };
-        } else if crop.grey != self.grey {
+        if self.crops == 0 || crop.grade() > self.grade {
+            *self = Self { grade: crop.grade(), grey: crop.grey, ..Self::default() };
+        } else if crop.grade() < self.grade {
             return;
         }
         self.extremes.resize(crop.descriptor.values().len(), [0.0; 2]);
@@ -45,9 +46,8 @@ impl MaxPool {
         let pooled: Vec<_> = self.extremes.iter().map(|[least, most]| least + most).collect();
         let mean_description = || Description::new(self.description_sums.map(|sum| sum / self.descriptions));
         let description = (self.descriptions > 0.0).then(mean_description);
-        let crops = self.crops;
-        let grey = self.grey;
-        (crops > 0).then(|| Appearance { descriptor: Descriptor::new(&pooled), crops, description, grey })
+        let unlabelled = || Appearance::new(Descriptor::new(&pooled), self.crops);
+        (self.crops > 0).then(|| Appearance { description, grey: self.grey, ..unlabelled() })
     }
 }
 

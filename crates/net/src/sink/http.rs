@@ -10,7 +10,6 @@ use serde_json::Value;
 use std::io::Read;
 use std::time::Duration;
 use ureq::http::{HeaderMap, Method, Request, StatusCode};
-use ureq::tls::{Certificate, TlsConfig};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: u64 = 4 << 20;
@@ -30,10 +29,7 @@ pub struct Reply {
 impl<'a> Client<'a> {
     pub fn new(endpoint: &'a Endpoint) -> Result<Self> {
         let authorities = if endpoint.tls { tls::authorities(endpoint.ca_file.as_deref())? } else { Vec::new() };
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(tls::provider())
-            .root_certs(authorities.iter().map(|der| Certificate::from_der(der).to_owned()).into())
-            .disable_verification(!endpoint.verify_tls);
+        let tls = tls::for_http(authorities).disable_verification(!endpoint.verify_tls);
         // A redirect turns a POST into a GET, whose success would be taken for delivery.
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())

@@ -4,7 +4,7 @@ mod sinks;
 mod tally;
 mod walk_test;
 
-use crate::cli::device::{DeviceChoice, load_detector, load_embedder};
+use crate::cli::device::{DeviceChoice, load_detector, load_embedder_for_cameras};
 use crate::config::Config;
 use anyhow::{Result, ensure};
 use reidd_camera::ingest::{Session, StopToken, Timeouts};
@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments, device: DeviceChoice) -> Result<()> {
     if let Some(seconds) = arguments.watch.filter(|_| !readable.is_empty()) {
         let runtime = device.runtime()?;
         let detector = load_detector(&config.models, &runtime)?;
-        let embedder = load_embedder(&config.models, &runtime)?;
+        let embedder = load_embedder_for_cameras(&config.models, &runtime)?;
         walk_test::run(&readable, detector, embedder, Duration::from_secs(seconds), &arguments.snapshots)?;
     }
     let all = config.cameras.len();
