@@ -9,7 +9,7 @@ use reidd_core::report::{CameraMessage, Report};
 use reidd_core::synthetic::{Crowd, Glimpse, look};
 use reidd_core::track::{Step, Tracker};
 use reidd_site::store::Store;
-use reidd_site::wire::{Caller, Likeness, Right, Search};
+use reidd_site::wire::{PhotoBox, PhotoPeople, Caller, Likeness, Right, Search};
 use reidd_site::{Clock, PhotoEmbedder, Privacy, Settings, Setup, Site, Timing};
 use reidd_train::usage::resident_megabytes;
 use reidd_vision::Embedder;
@@ -33,7 +33,11 @@ impl PhotoEmbedder for MadeUpPhotos {
         true
     }
 
-    fn embed_photo(&self, _: &[u8]) -> Result<Descriptor> {
+    fn people_in_photo(&self, _: &[u8]) -> Result<PhotoPeople> {
+Ok(PhotoPeople::default())
+}
+
+fn embed_photo(&self, _: &[u8], _: Option<PhotoBox>) -> Result<Descriptor> {
         Ok(look(rand::random(), 0))
     }
 
@@ -117,7 +121,7 @@ pub fn fill(state: &Path, people: usize) -> Result<()> {
     }
 
     let session = site.session(Caller { name: "load".to_owned(), rights: Right::ALL.into() });
-    let search = Search { likeness: Some(Likeness::Photo(Vec::new())), limit: 20, ..Search::default() };
+    let search = Search { likeness: Some(Likeness::Photo(Vec::new(), None)), limit: 20, ..Search::default() };
     let mut seconds = Vec::new();
     for _ in 0..100 {
         let since = Instant::now();

@@ -9,6 +9,7 @@ use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::Step;
 use reidd_site::store::Store;
 use reidd_site::{PhotoEmbedder, Settings, Setup, Site, Timing};
+use reidd_site::wire::{PhotoBox, PhotoPeople};
 use reidd_testing::Noise;
 use std::sync::Arc;
 
@@ -23,7 +24,11 @@ impl PhotoEmbedder for MadeUpEmbedder {
         false
     }
 
-    fn embed_photo(&self, _: &[u8]) -> anyhow::Result<Descriptor> {
+    fn people_in_photo(&self, _: &[u8]) -> anyhow::Result<PhotoPeople> {
+unreachable!("this test searches by no photo")
+}
+
+fn embed_photo(&self, _: &[u8], _: Option<PhotoBox>) -> anyhow::Result<Descriptor> {
         unreachable!("this test searches by no photo")
     }
 

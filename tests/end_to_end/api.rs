@@ -30,6 +30,35 @@ fn list(value: &Value) -> &[Value] {
 }
 
 #[test]
+fn a_search_says_whom_it_found_in_a_photo_and_takes_a_box() {
+    let folder = Folder::new();
+    folder.still();
+    let scene = std::fs::read(folder.path("still.png")).unwrap();
+    folder.record("clip.mkv", 20, &format!("{} ! matroskamux", crate::support::footage::H264));
+    folder.write("clip.toml", "[[camera]]\nname = 'clip'\nurl = 'clip.mkv'");
+    folder.run("--cameras clip.toml --state state").lines();
+    let offline = folder.run("search --photo still.png --limit 1 --state state");
+    let (_running, admin) = serve(&folder, "");
+
+    let found = admin.send("POST api/v1/search/people", &scene).json();
+    let people = list(&found["people"]);
+    assert!(people.len() >= 2 && found["chosen"] == people[0]["box"], "{found}");
+    let best = |query: &str| admin.send(&format!("POST api/v1/search?{query}"), &scene).json()[0]["person"].take();
+    let [first, second] = [0, 1].map(|index| {
+        let sides = ["x", "y", "w", "h"].map(|side| people[index]["box"][side].to_string());
+        best(&format!("box={}", sides.join(",")))
+    });
+    assert!(first == best("") && first != second, "{first} and {second}");
+
+    let (_, hint) = offline.log.split_once("to look for them, give ").expect("the log names the others");
+    let hinted = folder.run(&format!("search --photo still.png --state state {}", hint.lines().next().unwrap()));
+    assert_eq!([&offline.lines()[0]["person"], &hinted.lines()[0]["person"]], [&first, &second]);
+    for line in ["POST api/v1/search?box=200,100,30,80", "GET api/v1/search?track=1&box=0,0,1,1"] {
+        assert_eq!(admin.send(line, if line.starts_with("POST") { &scene[..] } else { &[] }).status, 400, "{line}");
+    }
+}
+
+#[test]
 fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() {
     let folder = Folder::new();
     let (_running, admin) = serve(&folder, "");
@@ -44,7 +73,7 @@ fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() 
             let (query, body, allowed) = match operation["operationId"].as_str().unwrap() {
                 "me" | "attributes" => ("", "", &rights[..]),
                 "snapshot" => ("camera=a", "", &rights[..1]),
-                "search" | "search_by_photo" => ("", "", &rights[1..2]),
+                "search" | "search_by_photo" | "people_in_photo" => ("", "", &rights[1..2]),
                 "name" | "split" | "undo" => ("", "{}", &rights[2..3]),
                 "hold" => ("", r#"{"held":true}"#, &rights[2..3]),
                 "merge" => ("", r#"{"with":1}"#, &rights[2..3]),

@@ -32,6 +32,7 @@ const RETRY: Duration = Duration::from_millis(100);
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Search(Search),
+    PeopleInPhoto(Vec<u8>),
     Erase { erasure: Erasure, dry_run: bool },
     Tokens,
     AddToken { name: String, rights: BTreeSet<Right> },
@@ -55,6 +56,7 @@ fn answer(site: &Site, user: &str, request: Request) -> Result<Value> {
     let session = site.session(Caller { name: format!("local:{user}"), rights: Right::ALL.into() });
     let answer = match request {
         Request::Search(search) => to_value(session.search(&search)?),
+        Request::PeopleInPhoto(file) => to_value(session.people_in_photo(&file)?),
         Request::Erase { erasure, dry_run } => to_value(session.erase(erasure, dry_run)?),
         Request::Tokens => to_value(session.tokens()?),
         Request::AddToken { name, rights } => to_value(session.add_token(name, rights)?),
@@ -156,7 +158,8 @@ fn ask_store(mut store: Store, embedder: Arc<dyn PhotoEmbedder>, request: Reques
     match &request {
         Request::Tokens => return Ok(to_value(queries::tokens(store.reader())?)?),
         Request::Audit { limit } => return Ok(to_value(queries::audit_records(store.reader(), None, *limit)?)?),
-        Request::Search(Search { likeness: Some(Likeness::Photo(_)), .. }) => renew_for_photo(&mut store, &*embedder)?,
+        Request::PeopleInPhoto(file) => return Ok(to_value(embedder.people_in_photo(file)?)?),
+        Request::Search(Search { likeness: Some(Likeness::Photo(..)), .. }) => renew_for_photo(&mut store, &*embedder)?,
         _ => {}
     }
     let setup = Setup { timing: Timing::Stopped, embedder, mot: None, settings: Settings::default(), resumes: true };

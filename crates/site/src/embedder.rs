@@ -1,5 +1,6 @@
 //! What a site needs of the networks, which live in another crate.
 
+use crate::wire::{PhotoBox, PhotoPeople};
 use anyhow::Result;
 use reidd_core::domain::{Descriptor, Thumbnail};
 
@@ -11,8 +12,10 @@ pub trait PhotoEmbedder: Send + Sync {
     /// False if the configuration names other weights.
     fn is_built_in(&self) -> bool;
 
-    /// Of the person in an image file.
-    fn embed_photo(&self, file: &[u8]) -> Result<Descriptor>;
+    fn people_in_photo(&self, file: &[u8]) -> Result<PhotoPeople>;
+
+    /// Of the person in an image file: the one in the box, or else the one whom `people_in_photo` chooses.
+    fn embed_photo(&self, file: &[u8], person: Option<PhotoBox>) -> Result<Descriptor>;
 
     /// One for each, or `None` for one that cannot be decoded.
     fn embed_thumbnails(&self, thumbnails: &[Thumbnail]) -> Result<Vec<Option<Descriptor>>>;

@@ -5,13 +5,13 @@ use crate::cli::print_json;
 use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use clap::builder::PossibleValuesParser;
-use log::info;
-use reidd_core::domain::{ATTRIBUTES, PersonId, Timestamp, TrackId};
+use log::{info, warn};
+use reidd_core::domain::{ATTRIBUTES, PersonId, Timestamp, TrackId, UNIT};
 use reidd_net::relay;
 use reidd_site::Refusal;
 use reidd_site::control::Request;
 use reidd_site::store::{Span, expect_site};
-use reidd_site::wire::{Erased, Erasure, Likeness, Match, PersonRef, Scope, Search, Time};
+use reidd_site::wire::{Erased, Erasure, Likeness, Match, PersonRef, PhotoBox, PhotoPeople, Scope, Search, Time};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,9 @@ struct Selection {
     /// Only this camera's tracks
     #[arg(long, value_name = "NAME")]
     camera: Option<String>,
+    /// Whom to look for in the photo, in fractions of it [default: the most prominent person]
+    #[arg(long = "box", value_name = "X,Y,W,H", requires = "photo")]
+    photo_box: Option<PhotoBox>,
     /// The configuration, needed for a photo only if it names its own models and no daemon runs
     #[arg(long, value_name = "FILE")]
     cameras: Option<PathBuf>,
@@ -88,17 +91,40 @@ fn time(text: &str) -> Result<Time, &'static str> {
         .ok_or("write a date, time and zone, as in 2027-01-04T08:00:00Z, or a span before now, as in 2h")
 }
 
-fn photo(path: &Path) -> Result<Likeness> {
+fn read_photo(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(MAX_PHOTO_BYTES + 1).read_to_end(&mut bytes));
     let length = read.with_context(|| format!("cannot read {}", path.display()))? as u64;
     ensure!(length <= MAX_PHOTO_BYTES, "{} is over the limit of {} MiB", path.display(), MAX_PHOTO_BYTES >> 20);
-    Ok(Likeness::Photo(bytes))
+    Ok(bytes)
+}
+
+fn log_choice(PhotoPeople { people, chosen }: &PhotoPeople) {
+    let Some(chosen) = *chosen else { return };
+    if people.is_empty() {
+        warn!("nobody was found in the photo, so all of it is taken for one person");
+    } else if chosen == UNIT {
+        info!("all of the photo is taken for one person");
+    } else {
+        info!("looking for the person at {:.3}", PhotoBox(chosen));
+    }
+    for other in people.iter().skip(1) {
+        warn!("the photo shows somebody else too; to look for them, give --box {:.3}", PhotoBox(other.rect));
+    }
 }
 
 impl Selection {
     fn scope(&self) -> Scope {
         Scope { from: self.from, to: self.to, camera: self.camera.clone() }
+    }
+
+    /// With no `--box`, it says whom it chose.
+    fn photo(&self, path: &Path) -> Result<Likeness> {
+        let file = read_photo(path)?;
+        if self.photo_box.is_none() {
+            log_choice(&self.state.ask_with(self.cameras.as_deref(), Request::PeopleInPhoto(file.clone()))?);
+        }
+        Ok(Likeness::Photo(file, self.photo_box))
     }
 
     fn search(&self, likeness: Option<Likeness>, attributes: Vec<String>, limit: usize) -> Result<Vec<Match>> {
@@ -108,13 +134,14 @@ impl Selection {
 }
 
 pub fn search(SearchArguments { photo: file, track, description, limit, selection }: SearchArguments) -> Result<()> {
-    let likeness = file.as_deref().map(photo).transpose()?.or(track.map(|track| Likeness::Track(TrackId(track))));
+    let photo = file.map(|path| selection.photo(&path)).transpose()?;
+    let likeness = photo.or(track.map(|track| Likeness::Track(TrackId(track))));
     selection.search(likeness, description, limit)?.iter().try_for_each(print_json)
 }
 
 /// Only the best is erased, since erasing a look-alike cannot be undone.
 fn best_match(selection: &Selection, file: &Path, least_score: f32) -> Result<PersonRef> {
-    let matches = selection.search(Some(photo(file)?), Vec::new(), 5)?;
+    let matches = selection.search(Some(selection.photo(file)?), Vec::new(), 5)?;
     for found in matches.iter().filter(|found| found.score >= least_score) {
         info!("person {} looks like the photo: {:.2}", found.person.person.0, found.score);
     }

@@ -3,7 +3,8 @@
 use crate::cli::device::{load_detector, load_embedder};
 use crate::config::Models;
 use anyhow::{Context, Result};
-use reidd_core::domain::{Descriptor, Detection, Rect, Thumbnail};
+use reidd_core::domain::{Descriptor, Detection, Rect, Thumbnail, UNIT};
+use reidd_site::wire::{PhotoBox, PhotoPeople, PhotoPerson};
 use reidd_site::{PhotoEmbedder, Refusal};
 use reidd_vision::nn::Runtime;
 use reidd_vision::{Detector, Embedder, Photo, Picture, crop_around};
@@ -15,16 +16,23 @@ const CROP_SHAPE: f32 = 1.8;
 const CROP_FILL: f32 = 0.5;
 const MIN_SCORE: f32 = 0.4;
 
-/// The most prominent person in a photo.
-fn person_sought(photo: Rect, found: &[Detection]) -> Option<Rect> {
-    let prominence = |found: &&Detection| found.score * found.rect.h;
-    let likely = found.iter().filter(|found| found.score >= MIN_SCORE);
-    let best = likely.max_by(|a, b| prominence(a).total_cmp(&prominence(b))).map(|best| best.rect);
-    match best {
-        Some(person) if photo.h < CROP_SHAPE * photo.w || person.h < CROP_FILL * photo.h => Some(person),
+/// `photo` and `found` are in pixels.
+fn people_among(photo: Rect, mut found: Vec<Detection>) -> PhotoPeople {
+    let prominence = |found: &Detection| found.score * found.rect.h;
+    found.retain(|found| found.score >= MIN_SCORE);
+    found.sort_by(|a, b| prominence(b).total_cmp(&prominence(a)));
+    let in_fractions = |found: &Detection| PhotoPerson { rect: found.rect.mapped(photo, UNIT), score: found.score };
+    let people: Vec<_> = found.iter().map(in_fractions).collect();
+    let chosen = match people.first() {
+        Some(best) if photo.h < CROP_SHAPE * photo.w || best.rect.h < CROP_FILL => Some(best.rect),
         // The detector often misses somebody who fills the picture.
-        _ => (photo.h > photo.w).then_some(photo),
-    }
+        _ => (photo.h > photo.w).then_some(UNIT),
+    };
+    PhotoPeople { people, chosen }
+}
+
+fn decode(file: &[u8]) -> Result<Photo, Refusal> {
+    Photo::decode(file).map_err(|error| Refusal::Invalid(format!("{error:#}")))
 }
 
 /// It loads each network when it first needs it, since most commands need neither.
@@ -54,11 +62,9 @@ impl Photos {
         loaded(&self.embedder, || load_embedder(&self.models, &self.runtime).map(Arc::new))
     }
 
-    fn find_person(&self, picture: Picture) -> Result<Rect> {
+    fn people_in(&self, picture: Picture) -> Result<PhotoPeople> {
         let detector = loaded(&self.detector, || load_detector(&self.models, &self.runtime))?;
-        let nobody = "nobody was found in the photo; crop it to the person, from head to foot";
-        let person = person_sought(picture.bounds(), &detector.detect(picture)?);
-        Ok(person.ok_or_else(|| Refusal::Invalid(nobody.to_owned()))?)
+        Ok(people_among(picture.bounds(), detector.detect(picture)?))
     }
 }
 
@@ -71,13 +77,20 @@ impl PhotoEmbedder for Photos {
         self.models.embedder.is_none()
     }
 
-    fn embed_photo(&self, file: &[u8]) -> Result<Descriptor> {
-        let photo = Photo::decode(file).map_err(|error| Refusal::Invalid(format!("{error:#}")))?;
-        let person = self.find_person(photo.picture())?;
-        self.embedder()?
-            .embed([(photo.picture(), crop_around(person, photo.picture()))])?
-            .pop()
-            .context("the embedder gave no vector")
+    fn people_in_photo(&self, file: &[u8]) -> Result<PhotoPeople> {
+        self.people_in(decode(file)?.picture())
+    }
+
+    fn embed_photo(&self, file: &[u8], person: Option<PhotoBox>) -> Result<Descriptor> {
+        let photo = decode(file)?;
+        let picture = photo.picture();
+        let nobody = "nobody was found in the photo; crop it to the person, from head to foot, or give their box";
+        let person = match person {
+            Some(PhotoBox(person)) => person,
+            None => self.people_in(picture)?.chosen.ok_or_else(|| Refusal::Invalid(nobody.to_owned()))?,
+        };
+        let crop = crop_around(person.mapped(UNIT, picture.bounds()), picture);
+        self.embedder()?.embed([(picture, crop)])?.pop().context("the embedder gave no vector")
     }
 
     fn embed_thumbnails(&self, thumbnails: &[Thumbnail]) -> Result<Vec<Option<Descriptor>>> {
@@ -98,10 +111,14 @@ mod tests {
     #[test]
     fn a_crop_is_taken_whole_but_a_tall_screenshot_is_not_and_an_empty_scene_is_nobody() {
         let person = Rect::new(20.0, 100.0, 100.0, 280.0);
-        let found = [Detection { rect: person, score: 0.6 }];
+        let found = vec![Detection { rect: person, score: 0.6 }];
         let [crop, screenshot, scene] = [[400, 150], [800, 370], [400, 600]].map(Rect::of_size);
-        assert_eq!([person_sought(crop, &found), person_sought(crop, &[])], [Some(crop); 2]);
-        assert_eq!([person_sought(screenshot, &found), person_sought(scene, &found)], [Some(person); 2]);
-        assert_eq!(person_sought(scene, &[]), None);
+        for found in [found.clone(), Vec::new()] {
+            assert_eq!(people_among(crop, found).chosen, Some(UNIT));
+        }
+        for photo in [screenshot, scene] {
+            assert_eq!(people_among(photo, found.clone()).chosen, Some(person.mapped(photo, UNIT)));
+        }
+        assert_eq!(people_among(scene, Vec::new()), PhotoPeople::default());
     }
 }

@@ -5,7 +5,7 @@ use super::operations::{Call, Operations};
 use anyhow::{Result, ensure};
 use axum::Json;
 use reidd_core::domain::{ATTRIBUTES, PersonId, TrackId};
-use reidd_site::wire::{Erased, Erasure, Journey, Likeness, Match, Person, PersonRef, Scope, Search, Time};
+use reidd_site::wire::{Erased, Erasure, Journey, Likeness, Match, Person, PersonRef, PhotoBox, PhotoPeople, Scope, Search, Time};
 use reidd_site::{MAX_RESULTS, Reassignment, Refusal};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -25,6 +25,7 @@ pub fn add(operations: &mut Operations) {
     operations.add("GET /api/v1/attributes", "What a description can mention", attributes);
     operations.add("GET /api/v1/search", "Search by a track, a description or both", search);
     operations.add("POST /api/v1/search", "Search by the photo that is the body", search_by_photo);
+    operations.add("POST /api/v1/search/people", "The people in the photo that is the body", people_in_photo);
 }
 
 /// Declares a query that starts with the fields of a `Scope`. Serde cannot flatten one and also refuse unknown names.
@@ -63,6 +64,8 @@ scoped!(Listing {
 });
 
 scoped!(SearchQuery {
+    /// Whom to look for in the photo: `x,y,w,h` in fractions of it.
+    r#box: Option<PhotoBox>,
     /// Rank by likeness to this track.
     track: Option<TrackId>,
     /// Names from `/api/v1/attributes`, with commas between them.
@@ -200,11 +203,16 @@ impl SearchQuery {
 }
 
 fn search(Call { session, query, .. }: Call<Nothing, SearchQuery>) -> Result<Json<Vec<Match>>> {
+    ensure!(query.r#box.is_none(), Refusal::Invalid("a box needs a photo, which is sent with POST".to_owned()));
     let track = query.track.map(|track| within_range(track.0).map(TrackId)).transpose()?;
     session.search(&query.search(track.map(Likeness::Track))).map(Json)
 }
 
 fn search_by_photo(Call { session, query, body, .. }: Call<Nothing, SearchQuery, Photo>) -> Result<Json<Vec<Match>>> {
     ensure!(query.track.is_none(), Refusal::Invalid("give a photo or a track, not both".to_owned()));
-    session.search(&query.search(Some(Likeness::Photo(body.0)))).map(Json)
+    session.search(&query.search(Some(Likeness::Photo(body.0, query.r#box)))).map(Json)
+}
+
+fn people_in_photo(Call { session, body, .. }: Call<Nothing, Nothing, Photo>) -> Result<Json<PhotoPeople>> {
+    session.people_in_photo(&body.0).map(Json)
 }

@@ -3,7 +3,7 @@
 use super::{Session, checked_limit};
 use crate::search_index::Query;
 use crate::store::Reader;
-use crate::wire::{Likeness, Match, Right, Search};
+use crate::wire::{Likeness, Match, PhotoPeople, Right, Search};
 use crate::{Refusal, queries};
 use anyhow::{Result, ensure};
 use reidd_core::domain::{ATTRIBUTES, Descriptor, TrackId};
@@ -30,7 +30,7 @@ fn attribute_places(names: &[String]) -> Result<Vec<usize>, Refusal> {
 /// For the audit record.
 fn describe(search: &Search, attributes: &[usize]) -> Result<String> {
     let mut terms = match search.likeness {
-        Some(Likeness::Photo(_)) => vec!["a photo".to_owned()],
+        Some(Likeness::Photo(..)) => vec!["a photo".to_owned()],
         Some(Likeness::Track(track)) => vec![format!("track {}", track.0)],
         None => Vec::new(),
     };
@@ -69,9 +69,15 @@ impl Session {
         Ok(matches)
     }
 
+    /// It reads nothing of the site, so it is not audited.
+    pub fn people_in_photo(&self, file: &[u8]) -> Result<PhotoPeople> {
+        self.require(Right::Search)?;
+        self.site.0.embedder.people_in_photo(file)
+    }
+
     fn vector(&self, likeness: &Likeness) -> Result<Descriptor> {
         match *likeness {
-            Likeness::Photo(ref file) => self.site.0.embedder.embed_photo(file),
+            Likeness::Photo(ref file, person) => self.site.0.embedder.embed_photo(file, person),
             Likeness::Track(id) => {
                 let track = self.read(|reader| queries::stored_track(reader, id))?;
                 let blank = || Refusal::Conflict(format!("track {} has no vector of the present embedder", id.0));

@@ -10,7 +10,7 @@ mod retention;
 
 use crate::clock::utc_now;
 use crate::store::{Store, StoredTrack, vector_bytes};
-use crate::wire::{Body, Caller, Erasure, GapReason, Likeness, Match, Person, Right, Scope, Search, Time};
+use crate::wire::{PhotoBox, PhotoPeople, Body, Caller, Erasure, GapReason, Likeness, Match, Person, Right, Scope, Search, Time};
 use crate::*;
 use anyhow::Result;
 use reidd_core::domain::{
@@ -41,7 +41,11 @@ impl PhotoEmbedder for FirstByte {
         self.0 != "own"
     }
 
-    fn embed_photo(&self, file: &[u8]) -> Result<Descriptor> {
+    fn people_in_photo(&self, _: &[u8]) -> Result<PhotoPeople> {
+Ok(PhotoPeople::default())
+}
+
+fn embed_photo(&self, file: &[u8], _: Option<PhotoBox>) -> Result<Descriptor> {
         Ok(look(file[0].into(), 0))
     }
 
@@ -161,7 +165,7 @@ fn split(seen: &Seen) -> Reassignment {
 }
 
 fn photo_of(clothes: u64) -> Search {
-    Search { likeness: Some(Likeness::Photo(vec![clothes as u8])), limit: 1, ..Search::default() }
+    Search { likeness: Some(Likeness::Photo(vec![clothes as u8], None)), limit: 1, ..Search::default() }
 }
 
 fn bytes_in(folder: &Path) -> Vec<u8> {

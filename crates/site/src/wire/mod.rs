@@ -5,6 +5,7 @@ mod event;
 mod health;
 mod map;
 mod people;
+mod photo;
 
 pub use access::{AuditRecord, Caller, NewToken, Right};
 pub(crate) use event::four_places;
@@ -12,3 +13,4 @@ pub use event::{About, Body, Event, GapReason, Time, likely_attributes};
 pub use health::{CameraHealth, DiskHealth, EdgeHealth, Health, LoadHealth, SinkHealth};
 pub use map::{MapCamera, Route, SiteMap};
 pub use people::{Erased, Erasure, Journey, Likeness, LiveBox, Match, Person, PersonRef, Scope, Search, TrackSummary};
+pub use photo::{PhotoBox, PhotoPeople, PhotoPerson};

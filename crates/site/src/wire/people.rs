@@ -1,6 +1,6 @@
 //! What the API and the commands say of people.
 
-use super::Time;
+use super::{PhotoBox, Time};
 use reidd_core::domain::{PersonId, Rect, TrackId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,8 +88,8 @@ pub struct Search {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Likeness {
-    /// An image file: a crop of one person, or a scene, of which the most prominent is taken.
-    Photo(Vec<u8>),
+    /// An image file, and the box in it of whom to look for. With no box, that is `PhotoPeople::chosen`.
+    Photo(Vec<u8>, Option<PhotoBox>),
     Track(TrackId),
 }
 
