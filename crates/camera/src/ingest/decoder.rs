@@ -1,6 +1,7 @@
 //! Sets up whichever decoder GStreamer picks, so that it does no more work than it must.
 
 use super::frame_filter::{EncodedFrame, FrameFilter};
+use super::hardware;
 use super::nal::Codec;
 use super::templates::element_named;
 use gstreamer::prelude::*;
@@ -32,6 +33,7 @@ pub struct Decoder {
 impl Decoder {
     /// `lossy` says that a break in the stream means lost packets. No decoder in `excluded` is used.
     pub fn attach(pipeline: &Pipeline, lossy: bool, excluded: Vec<String>) -> Arc<Mutex<Self>> {
+        hardware::prepare(pipeline);
         let decoder = Arc::<Mutex<Self>>::default();
         let decodebin = element_named(pipeline, "decoders");
         let chosen = decoder.clone();

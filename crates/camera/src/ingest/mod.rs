@@ -4,6 +4,7 @@ mod decoder;
 mod failure;
 mod frame;
 mod frame_filter;
+mod hardware;
 mod nal;
 mod pacer;
 mod reader;
