@@ -9,7 +9,7 @@ use reidd_core::report::{CameraMessage, Report};
 use reidd_core::synthetic::{Crowd, Glimpse, look};
 use reidd_core::track::{Step, Tracker};
 use reidd_site::store::Store;
-use reidd_site::wire::{PhotoBox, PhotoPeople, Caller, Likeness, Right, Search};
+use reidd_site::wire::{Caller, Likeness, PhotoBox, PhotoPeople, Right, Search};
 use reidd_site::{Clock, PhotoEmbedder, Privacy, Settings, Setup, Site, Timing};
 use reidd_train::usage::resident_megabytes;
 use reidd_vision::Embedder;
@@ -34,10 +34,10 @@ impl PhotoEmbedder for MadeUpPhotos {
     }
 
     fn people_in_photo(&self, _: &[u8]) -> Result<PhotoPeople> {
-Ok(PhotoPeople::default())
-}
+        Ok(PhotoPeople::default())
+    }
 
-fn embed_photo(&self, _: &[u8], _: Option<PhotoBox>) -> Result<Descriptor> {
+    fn embed_photo(&self, _: &[u8], _: Option<PhotoBox>) -> Result<Descriptor> {
         Ok(look(rand::random(), 0))
     }
 

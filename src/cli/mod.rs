@@ -1,6 +1,7 @@
 //! The command line.
 
 mod bench;
+mod commissioning;
 mod device;
 mod eval;
 mod graph;
@@ -44,6 +45,11 @@ enum Command {
     Detect(images::Arguments),
     /// Print the appearance vector of each crop, as a line of JSON
     Embed(images::Arguments),
+    /// Find ONVIF cameras on the network, and print a [[camera]] entry for each
+    Discover(commissioning::discover::Arguments),
+    /// Print [[camera]] entries for the cameras of another program
+    #[command(subcommand)]
+    Import(commissioning::frigate::Import),
     /// Install and list publishers' models
     #[command(subcommand)]
     Models(models::Command),
@@ -95,6 +101,8 @@ fn run(call: Call) -> Result<()> {
         Command::Completions { shell } => manual::completions(shell),
         Command::Detect(arguments) => images::detect(&arguments, device),
         Command::Embed(arguments) => images::embed(&arguments, device),
+        Command::Discover(arguments) => commissioning::discover::run(arguments),
+        Command::Import(import) => commissioning::frigate::run(import),
         Command::Models(command) => models::run(command),
         Command::Train(arguments) => train::run(arguments, device),
         Command::Eval(arguments) => eval::run(arguments, device),

@@ -8,6 +8,7 @@ use reidd_vision::Mask;
 pub const KEYS: &[&str] = &[
     "name",
     "label",
+    "enabled",
     "url",
     "user",
     "password",

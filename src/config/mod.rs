@@ -14,6 +14,7 @@ pub use models::{ModelFile, Models};
 pub use table::ConfigError;
 
 use reidd_camera::settings::{Camera, Source};
+use reidd_core::domain::Secret;
 use reidd_core::link::Walk;
 use reidd_net::http::Http;
 use reidd_net::sink::Sink;
@@ -29,7 +30,7 @@ const MAX_CAMERAS: usize = 2000;
 pub struct Config {
     /// Empty for a linker.
     pub cameras: Vec<Camera>,
-    /// Each camera's name and label.
+    /// Each camera's name and label. Those with `enabled = false` are in neither list.
     pub names: Vec<(String, Option<String>)>,
     pub walks: Vec<Walk>,
     pub sinks: Vec<Sink>,
@@ -58,27 +59,40 @@ impl Config {
         let top = document.top(&["camera", "walk", "models", "sink", "privacy", "http"])?;
         let mut cameras = Vec::new();
         let mut names: Vec<(String, Option<String>)> = Vec::new();
+        let mut listed = Vec::new();
+        let mut switched_off = Vec::new();
         for table in top.tables("camera", camera::KEYS)? {
-            if opens_cameras {
-                cameras.push(camera::camera(&table)?);
-            }
             let name = table.required_text("name", "lobby")?;
-            if names.iter().any(|(other, _)| other == name) {
+            if listed.contains(&name) {
                 return Err(table.error("name", "has the name of an earlier camera; give each its own"));
             }
-            if names.len() == MAX_CAMERAS {
+            if listed.len() == MAX_CAMERAS {
                 return Err(table.error("name", format!("is one too many; the limit is {MAX_CAMERAS} cameras")));
+            }
+            listed.push(name);
+            if table.flag("enabled")? == Some(false) {
+                switched_off.push(name);
+                continue;
+            }
+            if opens_cameras {
+                cameras.push(camera::camera(&table)?);
             }
             names.push((name.to_owned(), table.text("label")?.map(str::to_owned)));
         }
         if opens_cameras && cameras.is_empty() {
-            return Err(top.error("camera", "has no cameras; add [[camera]] with a name and a url"));
+            let problem = if listed.is_empty() {
+                "has no cameras; add [[camera]] with a name and a url"
+            } else {
+                "has enabled = false on every camera; remove it from one"
+            };
+            return Err(top.error("camera", problem));
         }
         let known: Vec<_> = names.iter().map(|(name, _)| name.as_str()).collect();
-        let walks = top.tables("walk", walk::KEYS)?;
+        let mut walks = top.tables("walk", walk::KEYS)?;
+        walks.retain(|walk| !walk.names_any("from", &switched_off) && !walk.names_any("to", &switched_off));
         Ok(Self {
             walks: walks.iter().map(|table| walk::walk(table, &known)).collect::<Result<_, _>>()?,
-            sinks: sink::sinks(&top, &known)?,
+            sinks: sink::sinks(&top, &listed)?,
             http: http::http(&top)?,
             privacy: match top.table("privacy", privacy::KEYS)? {
                 Some(table) => privacy::privacy(&table)?,
@@ -117,8 +131,13 @@ impl From<&Config> for Settings {
     }
 }
 
-fn read_file(path: &Path) -> Result<String, ConfigError> {
+pub fn read_file(path: &Path) -> Result<String, ConfigError> {
     read_text(path).map_err(|error| ConfigError(format!("{}: cannot read it: {error}", path.display())))
+}
+
+/// A file that holds a password or a token, with or without the end of its line.
+pub fn read_secret(path: &Path) -> std::io::Result<Secret> {
+    Ok(Secret(read_text(path)?.trim_end_matches(['\r', '\n']).to_owned()))
 }
 
 fn read_text(path: &Path) -> std::io::Result<String> {

@@ -1,6 +1,6 @@
 //! Reads TOML so that every message names the file, the line and a remedy, and none repeats a value that may be secret.
 
-use super::read_text;
+use super::read_secret;
 use reidd_core::domain::Secret;
 use serde::de::DeserializeOwned;
 use std::fmt::{self, Display};
@@ -14,6 +14,11 @@ pub struct ConfigError(pub(super) String);
 impl ConfigError {
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
+    }
+
+    /// For text that is in no file: what follows `FILE:LINE: `.
+    pub fn without_place(&self) -> String {
+        self.0.split_once(": ").map_or(&self.0[..], |(_, message)| message).to_owned()
     }
 }
 
@@ -115,6 +120,10 @@ impl<'a> Table<'a> {
         self.value(key).map(|value| value.as_str().filter(|text| !text.contains('\0')).ok_or_else(wrong)).transpose()
     }
 
+    pub fn names_any(&self, key: &str, names: &[&str]) -> bool {
+        self.value(key).and_then(DeValue::as_str).is_some_and(|name| names.contains(&name))
+    }
+
     pub fn required_text(&self, key: &str, example: &str) -> Result<&'a str, ConfigError> {
         let missing = || self.error(key, format!("has no {key}; add {key} = {example:?}"));
         self.text(key)?.filter(|text| !text.trim().is_empty()).ok_or_else(missing)
@@ -155,9 +164,8 @@ impl<'a> Table<'a> {
             (None, None) => return Ok(self.text(key)?.map(|text| Secret(text.to_owned()))),
         };
         self.refuse(&[key, if from == file { credential } else { file }], &format!("has a {from}"))?;
-        let text =
-            read_text(&path).map_err(|error| self.error(from, format!("cannot read {}: {error}", path.display())))?;
-        Ok(Some(Secret(text.trim_end_matches(['\r', '\n']).to_owned())))
+        let unreadable = |error| self.error(from, format!("cannot read {}: {error}", path.display()));
+        read_secret(&path).map(Some).map_err(unreadable)
     }
 
     pub fn time(&self, key: &str) -> Result<Option<jiff::Timestamp>, ConfigError> {

@@ -25,6 +25,21 @@ fn a_file_from_notepad_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_camera_that_is_switched_off_is_left_out_but_can_still_be_named() {
+    let off = "[[camera]]\nname = 'dock'\nurl = 'absent.mp4'\nenabled = false\n";
+    let naming = "[[walk]]\nfrom = 'dock'\nto = 'lobby'\nshortest_seconds = 9\n";
+    let config = Config::parse(&format!("{off}{LOBBY}enabled = true\n{naming}"), Path::new("cams.toml")).unwrap();
+    assert!(
+        config.cameras.len() == 1 && config.walks.is_empty() && config.names == [("lobby".to_owned(), None)],
+        "{config:?}"
+    );
+    assert!(refusal(off).contains("enabled = false on every camera"));
+    assert!(
+        refusal(&format!("{LOBBY}enabled = 'no'")).contains("cams.toml:4: camera \"lobby\" needs enabled to be true")
+    );
+}
+
+#[test]
 fn each_mistake_gets_its_line_and_a_remedy() {
     let cases = [
         (String::new(), "cams.toml:1: the file has no cameras; add [[camera]]"),

@@ -138,7 +138,9 @@ mod tests {
     #[test]
     fn other_bytes_are_refused_and_leave_nothing() {
         let models = tempfile::tempdir().unwrap();
-        for (weights, saying) in [(&b"\x01\x02\x03\x05"[..], "SHA-384"), (b"\x01", "shorter"), (b"<html></html>", "longer")] {
+        for (weights, saying) in
+            [(&b"\x01\x02\x03\x05"[..], "SHA-384"), (b"\x01", "shorter"), (b"<html></html>", "longer")]
+        {
             let said = install(&server([FILES[0].1, weights]), models.path()).unwrap_err().to_string();
             assert!(said.contains("tiny.bin") && said.contains(saying), "{said}");
             assert_eq!(models.path().read_dir().unwrap().count(), 0);

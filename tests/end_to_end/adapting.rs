@@ -8,8 +8,8 @@ use reidd_core::domain::{
 use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::Step;
 use reidd_site::store::Store;
-use reidd_site::{PhotoEmbedder, Settings, Setup, Site, Timing};
 use reidd_site::wire::{PhotoBox, PhotoPeople};
+use reidd_site::{PhotoEmbedder, Settings, Setup, Site, Timing};
 use reidd_testing::Noise;
 use std::sync::Arc;
 
@@ -25,10 +25,10 @@ impl PhotoEmbedder for MadeUpEmbedder {
     }
 
     fn people_in_photo(&self, _: &[u8]) -> anyhow::Result<PhotoPeople> {
-unreachable!("this test searches by no photo")
-}
+        unreachable!("this test searches by no photo")
+    }
 
-fn embed_photo(&self, _: &[u8], _: Option<PhotoBox>) -> anyhow::Result<Descriptor> {
+    fn embed_photo(&self, _: &[u8], _: Option<PhotoBox>) -> anyhow::Result<Descriptor> {
         unreachable!("this test searches by no photo")
     }
 

@@ -17,6 +17,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code(), out, log }
+    }
+
     #[track_caller]
     pub fn lines(&self) -> Vec<Value> {
         assert_eq!(self.code, Some(0), "{}", self.log);
@@ -77,9 +83,7 @@ impl Folder {
     }
 
     pub fn run(&self, arguments: &str) -> Outcome {
-        let output = self.reidd(arguments).output().unwrap();
-        let [out, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome { code: output.status.code(), out, log }
+        Outcome::of(&mut self.reidd(arguments))
     }
 
     /// Its log goes to the file `log`.

@@ -5,6 +5,7 @@ mod adapting;
 mod api;
 mod browser;
 mod client;
+mod commissioning;
 mod console;
 mod evaluation;
 mod field;

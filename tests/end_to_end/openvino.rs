@@ -50,7 +50,8 @@ fn an_embedder_sees_bgr_bytes_unless_told_otherwise() {
     for input in [[1, 3, 16, 8], [-1, 3, -1, -1]] {
         write_embedder(&folder, input);
         for (option, expected) in [("", [-38.0, -98.0, 72.0]), ("--scaling rgb-255", [72.0, -98.0, -38.0])] {
-            let mut lines = folder.run(&format!("embed crop.png --weights model.xml --openvino-runtime runtime {option}")).lines();
+            let mut lines =
+                folder.run(&format!("embed crop.png --weights model.xml --openvino-runtime runtime {option}")).lines();
             let vector: Descriptor = serde_json::from_value(lines[0]["vector"].take()).unwrap();
             assert!(vector.similarity(&Descriptor::new(&expected)) > 0.999, "{input:?} {option}: {vector:?}");
         }
@@ -94,7 +95,9 @@ fn a_name_must_be_installed_from_its_pinned_files_and_fit_its_key() {
 
     folder.write("clip.mkv", "");
     folder.write("cams.toml", format!("{CAMERA}[models]\ndetector = 'intel-reid'"));
-    folder.run("--cameras cams.toml").assert_fails(2, "cams.toml:5: this models section names intel-reid, which is for");
+    folder
+        .run("--cameras cams.toml")
+        .assert_fails(2, "cams.toml:5: this models section names intel-reid, which is for");
 
     // Only `add` checks the files, so a stand-in can be put in their place.
     write_embedder(&folder, [1, 3, 16, 8]);

@@ -28,7 +28,8 @@ impl Graph {
             ports += &port(index, self.outputs[from].0, &self.outputs[from].1);
             self.edges += &format!("<edge from-layer='{from}' from-port='9' to-layer='{id}' to-port='{index}'/>");
         }
-        let output = if kind == "Result" { String::new() } else { format!("<output>{}</output>", port(9, precision, shape)) };
+        let output =
+            if kind == "Result" { String::new() } else { format!("<output>{}</output>", port(9, precision, shape)) };
         self.layers.push(format!(
             "<layer id='{id}' name='n{id}' type='{kind}' version='opset1'><data {data}/><input>{ports}</input>{output}</layer>"
         ));
@@ -57,7 +58,8 @@ impl Graph {
 pub fn write_affine(folder: &Folder, name: &str, input: [i64; 4], gains: &[[f32; 3]], offsets: &[f32], output: &[i64]) {
     let mut graph = Graph::default();
     let fields = [input[0], gains.len() as i64];
-    let images = graph.layer("Parameter", &format!("element_type='f32' shape='{}'", listed(&input)), &[], "FP32", &input);
+    let images =
+        graph.layer("Parameter", &format!("element_type='f32' shape='{}'", listed(&input)), &[], "FP32", &input);
     let axes = graph.integers(&[2, 3]);
     let means = graph.layer("ReduceMean", "keep_dims='false'", &[images, axes], "FP32", &input[..2]);
     let gains = graph.floats(&[fields[1], 3], gains.as_flattened());

@@ -38,7 +38,14 @@ pub struct BestCrops(HashMap<TrackKey, Track>);
 
 impl BestCrops {
     /// `found` is in fractions of the picture, and `appearance` is by the tracker's embedder.
-    pub fn offer(&mut self, key: TrackKey, found: Detection, appearance: &Appearance, picture: Picture, large: &Embedder) {
+    pub fn offer(
+        &mut self,
+        key: TrackKey,
+        found: Detection,
+        appearance: &Appearance,
+        picture: Picture,
+        large: &Embedder,
+    ) {
         let track = self.0.entry(key).or_default();
         if appearance.grade() > track.grade {
             track.grade = appearance.grade();

@@ -5,7 +5,9 @@ use super::operations::{Call, Operations};
 use anyhow::{Result, ensure};
 use axum::Json;
 use reidd_core::domain::{ATTRIBUTES, PersonId, TrackId};
-use reidd_site::wire::{Erased, Erasure, Journey, Likeness, Match, Person, PersonRef, PhotoBox, PhotoPeople, Scope, Search, Time};
+use reidd_site::wire::{
+    Erased, Erasure, Journey, Likeness, Match, Person, PersonRef, PhotoBox, PhotoPeople, Scope, Search, Time,
+};
 use reidd_site::{MAX_RESULTS, Reassignment, Refusal};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -138,7 +138,11 @@ impl Reader<'_> {
             first: Place { time: row.get(4)?, rect: path.first },
             last: Place { time: row.get(5)?, rect: path.last },
             velocity: path.velocity,
-            appearance: descriptor.map(|descriptor| Appearance { description, grey, ..Appearance::new(descriptor, crops) }),
+            appearance: descriptor.map(|descriptor| Appearance {
+                description,
+                grey,
+                ..Appearance::new(descriptor, crops)
+            }),
         };
         let verdict = match row.get(11)? {
             Some(person) => Some(Verdict { person, seq: number(row, 12)?, pinned: row.get(13)? }),

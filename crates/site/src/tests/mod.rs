@@ -10,7 +10,9 @@ mod retention;
 
 use crate::clock::utc_now;
 use crate::store::{Store, StoredTrack, vector_bytes};
-use crate::wire::{PhotoBox, PhotoPeople, Body, Caller, Erasure, GapReason, Likeness, Match, Person, Right, Scope, Search, Time};
+use crate::wire::{
+    Body, Caller, Erasure, GapReason, Likeness, Match, Person, PhotoBox, PhotoPeople, Right, Scope, Search, Time,
+};
 use crate::*;
 use anyhow::Result;
 use reidd_core::domain::{
@@ -42,10 +44,10 @@ impl PhotoEmbedder for FirstByte {
     }
 
     fn people_in_photo(&self, _: &[u8]) -> Result<PhotoPeople> {
-Ok(PhotoPeople::default())
-}
+        Ok(PhotoPeople::default())
+    }
 
-fn embed_photo(&self, file: &[u8], _: Option<PhotoBox>) -> Result<Descriptor> {
+    fn embed_photo(&self, file: &[u8], _: Option<PhotoBox>) -> Result<Descriptor> {
         Ok(look(file[0].into(), 0))
     }
 

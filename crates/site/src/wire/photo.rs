@@ -45,7 +45,8 @@ impl FromStr for PhotoBox {
 impl fmt::Display for PhotoBox {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Rect { x, y, w, h } = self.0;
-        let numbers = [x, y, w, h].map(|number| out.precision().map_or(number.to_string(), |n| format!("{number:.n$}")));
+        let numbers =
+            [x, y, w, h].map(|number| out.precision().map_or(number.to_string(), |n| format!("{number:.n$}")));
         out.write_str(&numbers.join(","))
     }
 }

@@ -53,9 +53,9 @@ impl Layout {
 
     pub fn fits(self, output: &Output, canvas: [usize; 2]) -> bool {
         match (self, &output.shape[..]) {
-            (Self::Yolox { .. }, &[1.., rows, 6..]) => rows == cells(canvas).count(),
-            (Self::Yolov8, &[1.., 5.., columns]) => columns == cells(canvas).count(),
-            (Self::Rows, [_, 6] | [1.., _, 6]) | (Self::Ssd, [1, 1, _, 7]) => true,
+            (Self::Yolox { .. }, &[(1..), rows, (6..)]) => rows == cells(canvas).count(),
+            (Self::Yolov8, &[(1..), (5..), columns]) => columns == cells(canvas).count(),
+            (Self::Rows, [_, 6] | [(1..), _, 6]) | (Self::Ssd, [1, 1, _, 7]) => true,
             _ => false,
         }
     }
