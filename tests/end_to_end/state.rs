@@ -87,6 +87,19 @@ fn kills_at_random_moments_lose_nothing_and_reuse_nothing() {
 }
 
 #[test]
+fn with_the_daemon_stopped_only_a_search_reads_the_tracks() {
+    let folder = Folder::new();
+    folder.write("cams.toml", &folder.two_views(30)[0]);
+    folder.run(DAEMON).lines();
+    // Whatever reads a track now fails, however few there are.
+    assert!(!folder.query::<i64>("UPDATE track SET path = x'00' RETURNING id").is_empty());
+    for command in ["token list", "audit", "learned --json"] {
+        folder.run(&format!("{command} --state state")).lines();
+    }
+    assert_eq!(folder.run("search --description hat --state state").code, Some(1));
+}
+
+#[test]
 fn people_are_searched_backed_up_and_forgotten_with_the_daemon_running_or_not() {
     let folder = Folder::new();
     let files = folder.two_views(100).concat();

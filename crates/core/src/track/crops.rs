@@ -12,6 +12,9 @@ const MAX_COVERED: f32 = 0.6;
 const BEHIND_COUNTS: f32 = 0.25;
 const MIN_NEIGHBOUR_SCORE: f32 = 0.3;
 const EDGE: f32 = 0.004;
+/// A crop is partial if it is this near the frame's side, or covered more than this.
+const PARTIAL_EDGE: f32 = 0.01;
+const PARTIAL_COVERED: f32 = 0.25;
 
 /// `frame` is `[height, width]` in pixels.
 pub fn is_worth_embedding(index: usize, detections: &[Detection], frame: [usize; 2]) -> bool {
@@ -20,10 +23,18 @@ pub fn is_worth_embedding(index: usize, detections: &[Detection], frame: [usize;
     let width = rect.w * frame[1] as f32;
     let cut_off = (rect.y < EDGE || rect.bottom() > 1.0 - EDGE) && height < WHOLE_SQUATTEST * width
         || (rect.x < EDGE || rect.right() > 1.0 - EDGE) && height > WHOLE_THINNEST * width;
-    let neighbours =
-        detections.iter().enumerate().filter(|&(other, found)| other != index && found.score >= MIN_NEIGHBOUR_SCORE);
-    let covered: f32 = neighbours.map(|(_, found)| intrusion(rect, found.rect)).sum();
-    score >= MIN_CROP_SCORE && height >= MIN_PIXELS && !cut_off && covered <= MAX_COVERED
+    score >= MIN_CROP_SCORE && height >= MIN_PIXELS && !cut_off && covered(rect, detections) <= MAX_COVERED
+}
+
+/// Whether the frame's side cuts a `person`, or another of the `detections` is in their box.
+pub fn is_partial(person: Rect, detections: &[Detection]) -> bool {
+    person.x < PARTIAL_EDGE || person.right() > 1.0 - PARTIAL_EDGE || covered(person, detections) > PARTIAL_COVERED
+}
+
+/// The share of one of the `detections` that the others cover.
+fn covered(person: Rect, detections: &[Detection]) -> f32 {
+    let neighbours = detections.iter().filter(|found| found.rect != person && found.score >= MIN_NEIGHBOUR_SCORE);
+    neighbours.map(|found| intrusion(person, found.rect)).sum()
 }
 
 /// Whoever's feet are lower in the picture is in front.
@@ -32,11 +43,14 @@ fn intrusion(rect: Rect, other: Rect) -> f32 {
     rect.share_in(other) * if behind { BEHIND_COUNTS } else { 1.0 }
 }
 
-/// Whether the frame's side cuts a `person`, or another of the `detections` is in their box.
-pub fn is_partial(person: Rect, detections: &[Detection]) -> bool {
-    const AT_SIDE: f32 = 0.01;
-    const COVERED: f32 = 0.25;
-    let neighbours = detections.iter().filter(|found| found.rect != person && found.score >= MIN_NEIGHBOUR_SCORE);
-    let covered: f32 = neighbours.map(|found| intrusion(person, found.rect)).sum();
-    person.x < AT_SIDE || person.right() > 1.0 - AT_SIDE || covered > COVERED
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crop_is_partial_at_the_side_or_behind_somebody_but_not_in_front_of_them() {
+        let at = |x, y| Detection { rect: Rect::new(x, y, 0.1, 0.4), score: 0.8 };
+        let found = [at(0.0, 0.3), at(0.9, 0.3), at(0.5, 0.3), at(0.54, 0.4), at(0.2, 0.6)];
+        assert_eq!(found.map(|person| is_partial(person.rect, &found)), [true, true, true, false, false]);
+    }
 }
