@@ -35,7 +35,8 @@ fn readings<'a>(scheme: &str, rest: &'a str) -> Vec<Reading<'a>> {
             .ok()
             .filter(|url| url.host_str().is_some_and(|host| !host.is_empty()))?;
         let well_formed = !user.contains(['/', '[']) && !authority.contains(['@', '#']) && !authority.ends_with(':');
-        well_formed.then_some(Reading { login, url })
+        // The parser passes over further slashes after `http://`, and so may find a login behind them.
+        (well_formed && !url.authority().contains('@')).then_some(Reading { login, url })
     });
     plausible.collect()
 }
@@ -117,6 +118,11 @@ mod tests {
             "xn--",
         ];
         (0..random.random_range(0..=most_pieces)).map(|_| *pieces.choose(random).unwrap()).collect()
+    }
+
+    #[test]
+    fn a_login_after_a_slash_too_many_is_not_shown_as_the_host() {
+        assert!(Address::parse("https:///me:secret@host/", None, None).is_err());
     }
 
     #[test]
