@@ -88,11 +88,15 @@ fn model_file(table: &Table, role: Role) -> Result<Option<ModelFile>, ConfigErro
 
 fn runtimes(table: &Table) -> Result<Runtimes, ConfigError> {
     let provider = table.get("onnx_provider", r#""cpu", "cuda", "tensorrt" or "openvino""#, |_| true)?;
-    let folder = table.text("openvino_runtime")?.map(|path| table.resolve(path.trim())).filter(|path| path.is_dir());
+    let openvino_runtime = table.text("openvino_runtime")?.map(|path| table.resolve(path.trim()));
+    if let Some(path) = openvino_runtime.as_ref().filter(|path| !path.exists()) {
+        let problem = format!("names {}, which is not there; name the folder of libopenvino_c.so", path.display());
+        return Err(table.error("openvino_runtime", problem));
+    }
     Ok(Runtimes {
         onnx_runtime: table.existing_file("onnx_runtime")?,
         onnx_provider: provider.unwrap_or_default(),
-        openvino_runtime: if folder.is_some() { folder } else { table.existing_file("openvino_runtime")? },
+        openvino_runtime,
         openvino_device: table.text("openvino_device")?.map(|device| device.trim().to_owned()),
     })
 }
