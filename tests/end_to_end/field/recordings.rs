@@ -72,10 +72,12 @@ fn full_range_is_believed_when_no_matrix_is_stated() {
 fn a_pause_keeps_its_length_in_every_container() {
     gstreamer::init().unwrap();
     let folder = Folder::new();
-    for muxer in ["mpegtsmux", "matroskamux", "mp4mux"] {
+    // At this rate, reordering moves a frame further than the shortest pause.
+    let reordering = "x264enc bframes=3 b-adapt=false speed-preset=veryfast";
+    for (encoder, muxer) in [(H264, "mpegtsmux"), (reordering, "mpegtsmux"), (H264, "matroskamux"), (H264, "mp4mux")] {
         let pipeline = format!(
-            "videotestsrc num-buffers=20 ! video/x-raw,format=I420,width=64,height=64,framerate=10/1 \
-             ! identity name=pause ! {H264} ! h264parse ! {muxer} ! filesink location={:?}",
+            "videotestsrc num-buffers=20 ! video/x-raw,format=I420,width=64,height=64,framerate=4/1 \
+             ! identity name=pause ! {encoder} ! h264parse ! {muxer} ! filesink location={:?}",
             folder.path("paused")
         );
         let pipeline = gstreamer::parse::launch(&pipeline).unwrap();
@@ -90,7 +92,7 @@ fn a_pause_keeps_its_length_in_every_container() {
         play_out(&pipeline);
         let times: Vec<_> = frames(&folder, "paused", "").iter().map(|frame| frame.pts().unwrap()).collect();
         let seconds = (times[times.len() - 1] - times[0]) as f64 / 1e6;
-        assert!(times.len() == 20 && (seconds - 61.9).abs() < 0.05, "{muxer}: {times:?}");
+        assert!(times.len() == 20 && (seconds - 64.75).abs() < 0.05, "{encoder}, {muxer}: {times:?}");
     }
 }
 

@@ -55,7 +55,7 @@ pub fn shortfall(pipeline: &Pipeline, played: f32) -> Option<String> {
     })
 }
 
-/// The time stamp that each MPEG-TS stream's latest packet has in the file, by its PID.
+/// The presentation time that each MPEG-TS stream's latest packet has in the file, by its PID.
 type FileTimes = Arc<Mutex<HashMap<u32, ClockTime>>>;
 
 /// tsdemux closes up any pause in a recording. Its statistics still have the file's own times, so the pause is put
@@ -67,8 +67,7 @@ pub fn keep_pauses(pipeline: &Pipeline) {
         let Some(statistics) = message.structure().filter(|structure| structure.name() == "tsdemux") else {
             return BusSyncReply::Pass;
         };
-        let ticks = statistics.get::<u64>("dts").or_else(|_| statistics.get::<u64>("pts"));
-        if let (Ok(pid), Ok(ticks)) = (statistics.get::<u32>("pid"), ticks) {
+        if let (Ok(pid), Ok(ticks)) = (statistics.get::<u32>("pid"), statistics.get::<u64>("pts")) {
             noted.lock().insert(pid, ClockTime::from_useconds(ticks * 1_000_000 / TICKS_A_SECOND));
         }
         BusSyncReply::Drop
@@ -84,18 +83,18 @@ pub fn keep_pauses(pipeline: &Pipeline) {
 
 #[derive(Default)]
 struct Pauses {
-    /// The last frame's time in the file, and from the demuxer.
-    last: Option<(ClockTime, ClockTime)>,
+    /// How far the file's time was ahead of the demuxer's at the last frame, in microseconds. The times themselves step
+    /// back and forth with B-frames.
+    ahead: Option<i64>,
     total: ClockTime,
 }
 
 impl Pauses {
     fn observe(&mut self, in_file: ClockTime, demuxed: ClockTime) {
-        if let Some((last_in_file, last_demuxed)) = self.last.replace((in_file, demuxed)) {
-            let lost = in_file.saturating_sub(last_in_file).saturating_sub(demuxed.saturating_sub(last_demuxed));
-            if lost > MIN_PAUSE {
-                self.total += lost;
-            }
+        let ahead = in_file.useconds() as i64 - demuxed.useconds() as i64;
+        let lost = self.ahead.replace(ahead).and_then(|before| u64::try_from(ahead - before).ok());
+        if let Some(lost) = lost.map(ClockTime::from_useconds).filter(|&lost| lost > MIN_PAUSE) {
+            self.total += lost;
         }
     }
 }
@@ -109,7 +108,7 @@ fn restore_pauses(pad: &Pad, file_times: FileTimes) {
     pad.add_probe(PadProbeType::BUFFER, move |_, probed| {
         let in_file = file_times.lock().get(&pid).copied();
         if let (Some(buffer), Some(in_file)) = (probed.buffer_mut(), in_file)
-            && let Some(demuxed) = buffer.dts_or_pts()
+            && let Some(demuxed) = buffer.pts()
         {
             let mut pauses = pauses.lock();
             pauses.observe(in_file, demuxed);
