@@ -34,6 +34,8 @@ pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Add { model, from } => {
             describe(&mut out, model)?;
+            // The service runs as another user, and a model is no secret.
+            rustix::process::umask(0o022.into());
             let file = model.install(&from.unwrap_or_else(|| model.url.into()), &folder_to_install_in()?)?;
             writeln!(out, "  installed: {}", file.display())?;
             writeln!(out, "To use it, install OpenVINO:\n\n    pip install --no-deps --target /opt/intel openvino\n")?;

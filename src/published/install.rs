@@ -3,9 +3,9 @@
 use super::{PinnedFile, Published};
 use anyhow::{Context, Result, bail, ensure};
 use ring::digest::{SHA384, digest};
-use std::fs::{DirBuilder, File, Permissions};
+use std::fs::{File, Permissions};
 use std::io::{Read, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -71,7 +71,7 @@ impl Published<'_> {
         let contents = self.files.iter().map(|file| origin.read(file)).collect::<Result<Vec<_>>>()?;
         let folder = models.join(self.name);
         let write = || {
-            DirBuilder::new().recursive(true).mode(0o755).create(&folder)?;
+            std::fs::create_dir_all(&folder)?;
             // The first file marks the model as installed, so it comes last.
             for (file, bytes) in self.files.iter().zip(&contents).rev() {
                 let mut unfinished = tempfile::NamedTempFile::new_in(&folder)?;
