@@ -153,6 +153,7 @@ pub fn load_embedder(models: &Models, runtime: &Runtime) -> Result<Embedder> {
 }
 
 /// An outside embedder is slow, so the built-in one does the tracking for it, unless the configuration says otherwise.
+#[cfg(feature = "cameras")]
 pub fn load_embedder_for_cameras(models: &Models, runtime: &Runtime) -> Result<Embedder> {
     if models.embed_every_crop || !models.embedder.as_ref().is_some_and(|file| is_outside_model(&file.path)) {
         return load_embedder(models, runtime);

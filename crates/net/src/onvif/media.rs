@@ -76,5 +76,6 @@ pub fn streams(device: &Device, login: Option<&(String, Secret)>) -> Result<Vec<
     };
     // A profile that is not fully set up has no stream, and the others still count.
     let (streams, failures): (Vec<_>, Vec<_>) = profiles.into_iter().map(stream).partition(Result::is_ok);
-    if streams.is_empty() { failures } else { streams }.into_iter().collect()
+    let outcomes = if streams.is_empty() { failures } else { streams };
+    outcomes.into_iter().collect()
 }

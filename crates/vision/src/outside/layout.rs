@@ -89,9 +89,9 @@ impl Layout {
                 found.filter(is_likely).collect()
             }
             Self::Rows => {
-                let rows = values.as_chunks().0.iter().take(shape[shape.len() - 2]);
-                let found = rows.filter_map(|&[left, top, right, bottom, score, class]| {
-                    (class == 0.0).then(|| Detection { rect: Rect::from_edges([left, top, right, bottom]), score })
+                let rows = values.as_chunks::<6>().0.iter().take(shape[shape.len() - 2]);
+                let found = rows.filter(|[.., class]| *class == 0.0).map(|&[left, top, right, bottom, score, _]| {
+                    Detection { rect: Rect::from_edges([left, top, right, bottom]), score }
                 });
                 found.filter(is_likely).collect()
             }
