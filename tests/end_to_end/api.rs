@@ -53,8 +53,12 @@ fn a_search_says_whom_it_found_in_a_photo_and_takes_a_box() {
     let (_, hint) = offline.log.split_once("to look for them, give ").expect("the log names the others");
     let hinted = folder.run(&format!("search --photo still.png --state state {}", hint.lines().next().unwrap()));
     assert_eq!([&offline.lines()[0]["person"], &hinted.lines()[0]["person"]], [&first, &second]);
-    for line in ["POST api/v1/search?box=200,100,30,80", "GET api/v1/search?track=1&box=0,0,1,1"] {
-        assert_eq!(admin.send(line, if line.starts_with("POST") { &scene[..] } else { &[] }).status, 400, "{line}");
+    for (line, saying) in [
+        ("POST api/v1/search?box=200,100,30,80", "in fractions of the photo"),
+        ("GET api/v1/search?track=1&box=0,0,1,1", "a box needs a photo"),
+    ] {
+        let refused = admin.send(line, "");
+        assert!(refused.status == 400 && refused.text().contains(saying), "{line}: {}", refused.text());
     }
 }
 
