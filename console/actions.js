@@ -2,7 +2,8 @@
 
 import { ask, Refused, request } from "./api.js";
 import { h } from "./dom.js";
-import { button, dialog, portrait, toast } from "./parts.js";
+import { enrol } from "./enrol.js";
+import { button, dialog, download, portrait, toast } from "./parts.js";
 import { learnNames, may, personLabel, site } from "./site.js";
 import { count } from "./words.js";
 
@@ -45,6 +46,22 @@ export function splitButton(track, shown) {
     if (shown.version !== undefined) go(`#/people/${shown.person}`);
   };
   return may("edit") && button("Not the same person", "split", split, "quiet");
+}
+
+/** @param {Suggestion} shown */
+export function suggestionButtons({ suggestion, merge, from, to }) {
+  const accept = async () => {
+    const body = { version: from.version, to_version: to.version };
+    /** @type {Person} */
+    const { person } = await act(`suggestions/${suggestion}/accept`, { method: "POST", body });
+    go(`#/people/${person}`);
+    toast(merge ? "Merged." : "Corrected.");
+  };
+  const dismiss = async () => {
+    await request(`suggestions/${suggestion}`, { method: "DELETE" });
+    go(location.hash);
+  };
+  return may("edit") && [button("Accept", "merge", accept, "primary"), button("Dismiss", "split", dismiss)];
 }
 
 /** @param {Person} person */
@@ -106,16 +123,12 @@ async function undo(person) {
 }
 
 /** @param {Person} person */
-async function download({ person }) {
-  const href = URL.createObjectURL(await (await request(`people/${person}/export`)).blob());
-  h("a", { href, download: `person-${person}.tar` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-/** @param {Person} person */
 async function forget({ person, held, version }) {
-  /** @type {{ tracks: number, events: number }} */
-  const { tracks, events } = await act(`people/${person}`, { method: "DELETE", query: { dry_run: true, version } });
+  /** @type {{ tracks: number, events: number, watches: number }} */
+  const { tracks, events, watches } = await act(`people/${person}`, {
+    method: "DELETE",
+    query: { dry_run: true, version },
+  });
   const label = personLabel(person);
   const content = [
     h(
@@ -124,6 +137,7 @@ async function forget({ person, held, version }) {
       `This erases ${count(tracks, "sighting")} with their pictures, and ${count(events, "event")}. It cannot be undone.`,
     ),
     held && h("p", "error", "This person is held."),
+    watches > 0 && h("p", "error", `It also removes ${count(watches, "entry", "entries")} from the watchlist.`),
   ];
   const confirm = h("button", { class: "danger solid", value: "forget" }, "Forget for good");
   if (!(await dialog(`Forget ${label}?`, content, confirm))) return;
@@ -141,6 +155,7 @@ export const personButtons = (person) => [
     button(person.held ? "Release" : "Hold", "hold", () => toggleHold(person)),
     person.undo && button(`Undo ${EDITS[person.undo] ?? person.undo}`, "undo", () => undo(person)),
   ],
-  button("Export", "save", () => download(person)),
+  may("watch") && button("Watch", "eye", () => enrol(person)),
+  button("Export", "save", () => download(`person-${person.person}.tar`, `people/${person.person}/export`)),
   may("erase") && button("Forget", "bin", () => forget(person), "danger"),
 ];

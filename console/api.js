@@ -3,6 +3,8 @@
 import { pause } from "./dom.js";
 
 const KEY = "reidd.token";
+export const MAX_PHOTO_MIB = 20;
+export const PHOTO_TYPES = "image/jpeg,image/png,image/webp,image/tiff,image/gif,image/bmp";
 
 export class Refused extends Error {
   /** @param {number} status @param {string} message */

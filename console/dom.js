@@ -54,6 +54,9 @@ const ICONS = {
   hold: "M7 4h10v16l-5-4l-5 4z",
   save: "M12 4v11M7 11l5 5l5-5M5 20h14",
   pencil: "M4 20l1-5L16 4l4 4L9 19z",
+  eye: "M2 12c5-9 15-9 20 0c-5 9-15 9-20 0M12 9.5a2.5 2.5 0 1 0 0 5a2.5 2.5 0 0 0 0-5",
+  chart: "M5 20v-8M12 20V4M19 20V9",
+  tick: "M5 13l4 4L19 7",
   photo: "M4 5h16v14H4zM4 16l5-5l4 4l2-2l5 5M15.5 9h.01",
 };
 

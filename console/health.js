@@ -1,7 +1,7 @@
 // Cameras, sinks, load and disk, in plain words.
 
 import { fill, h, repeat } from "./dom.js";
-import { empty, heading, pill, table } from "./parts.js";
+import { empty, figure, heading, pill, table } from "./parts.js";
 import { site } from "./site.js";
 import { capital, count } from "./words.js";
 
@@ -62,9 +62,6 @@ function edgeRow({ name, up, overloaded, reports, late, lost }) {
 
 /** @param {Health} health */
 function report({ problems, load, disk, sinks, edges = [] }) {
-  /** @param {string} title @param {string} value @param {boolean} good */
-  const figure = (title, value, good) =>
-    h("div", good ? "panel figure" : "panel figure bad", h("span", "", title), h("strong", "", value));
   const up = site.cameras.filter((camera) => camera.up).length;
   const working = sinks.filter((sink) => sink.up).length;
   const free = disk.free_bytes === undefined ? "Saving" : `${(disk.free_bytes / 1e9).toFixed(1)} GB free`;

@@ -1,9 +1,9 @@
 // One person: where they were, and when.
 
-import { personButtons, splitButton } from "./actions.js";
+import { personButtons, splitButton, suggestionButtons } from "./actions.js";
 import { ask } from "./api.js";
 import { h, icon } from "./dom.js";
-import { button, heading, pill, thumbnail } from "./parts.js";
+import { button, card, heading, pill, thumbnail } from "./parts.js";
 import { cameraLabel, learnNames, may, personLabel } from "./site.js";
 import { attribute, clock, colour, count, duration, percent, secondsBetween } from "./words.js";
 
@@ -60,12 +60,31 @@ function step(journey, visit, before) {
   );
 }
 
+/** @param {Suggestion} suggestion */
+function suggestionPanel(suggestion) {
+  const { merge, confidence, from, visit, to, to_visit } = suggestion;
+  learnNames([from, to]);
+  const claim = merge
+    ? `${personLabel(from.person)} and ${personLabel(to.person)} may be one person`
+    : `This sighting of ${personLabel(from.person)} may be ${personLabel(to.person)}`;
+  const why = `The linker is ${percent(confidence)} sure, but does not overrule a name, a hold or an edit.`;
+  const words = h("div", "", h("h2", "", claim), h("p", "", why));
+  return h(
+    "section",
+    "panel suggestion",
+    h("div", "spread", words, h("div", "tools", suggestionButtons(suggestion))),
+    h("div", "cards", card(from, visit), card(to, to_visit)),
+  );
+}
+
 /** @param {Opening} opening */
 export async function journeyPage({ id, signal }) {
   /** @type {Journey} */
   const journey = await ask(`people/${Number(id)}`, { signal });
   const { person, visits, name, held } = journey;
   learnNames([journey]);
+  /** @type {Suggestion[]} */
+  const suggestions = await ask("suggestions", { query: { person }, signal });
 
   const steps = h("ol", "steps");
   let first = visits.length;
@@ -85,5 +104,6 @@ export async function journeyPage({ id, signal }) {
     held && pill("warn", "Held past retention"),
   ];
   const top = heading(personLabel(person), about, personButtons(journey));
-  return h("div", { class: "journey", "--person": colour(person) }, top, lanes(journey), earlier, steps);
+  const content = [top, suggestions.map(suggestionPanel), lanes(journey), earlier, steps];
+  return h("div", { class: "journey", "--person": colour(person) }, content);
 }

@@ -8,8 +8,10 @@ import { mapPage } from "./map.js";
 import { button, empty, explain, pill } from "./parts.js";
 import { peoplePage } from "./people.js";
 import { searchPage } from "./search.js";
-import { may, refresh, site } from "./site.js";
+import { COUNTED_ALERTS, may, refresh, site } from "./site.js";
+import { totalsPage } from "./totals.js";
 import { wallPage } from "./wall.js";
+import { watchlistPage } from "./watchlist.js";
 import { count } from "./words.js";
 
 /** @type {{ path: string, title: string, sign: import("./dom.js").Icon, right: Right, open: (opening: Opening) => Promise<Child> }[]} */
@@ -23,6 +25,8 @@ const PAGES = [
     open: (at) => (at.id ? journeyPage(at) : peoplePage()),
   },
   { path: "search", title: "Search", sign: "search", right: "search", open: searchPage },
+  { path: "watchlist", title: "Watchlist", sign: "eye", right: "view", open: watchlistPage },
+  { path: "totals", title: "Totals", sign: "chart", right: "view", open: totalsPage },
   { path: "map", title: "Site map", sign: "map", right: "view", open: mapPage },
   { path: "health", title: "Health", sign: "pulse", right: "view", open: healthPage },
 ];
@@ -60,9 +64,10 @@ function showConsole() {
   const pages = PAGES.filter((page) => may(page.right));
   const links = pages.map(({ path, title, sign }) => h("a", { href: `#/${path}` }, icon(sign), title));
   const state = h("a", { href: "#/health" });
+  const alerts = h("a", { href: "#/watchlist", role: "status", hidden: true });
   const main = h("main");
   const user = h("div", "user", h("span", "", site.caller.name), button("Sign out", "leave", signOut, "quiet"));
-  fill(document.body, h("aside", "sidebar", brand(), h("nav", "", links), state, user), main);
+  fill(document.body, h("aside", "sidebar", brand(), h("nav", "", links), alerts, state, user), main);
 
   let visit = new AbortController();
   const route = async () => {
@@ -92,6 +97,9 @@ function showConsole() {
     );
     // No event says which tracks went, if their people remain.
     if (site.health?.erasures !== erasures) route();
+    const waiting = site.alerts.length;
+    alerts.hidden = waiting === 0;
+    fill(alerts, pill("bad", waiting > COUNTED_ALERTS ? `Over ${COUNTED_ALERTS} alerts` : count(waiting, "alert")));
     const problems = site.health?.problems.length;
     if (!answered) fill(state, pill("bad", "reidd does not answer"));
     else

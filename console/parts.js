@@ -1,6 +1,6 @@
 // Pieces that several pages use.
 
-import { picture } from "./api.js";
+import { picture, request } from "./api.js";
 import { fill, h, icon, paint } from "./dom.js";
 import { cameraLabel, personLabel, site } from "./site.js";
 import { capital, clock, colour, count } from "./words.js";
@@ -54,13 +54,16 @@ export function dialog(title, content, confirm) {
   });
 }
 
-/** Fetched only once it scrolls into view. @param {number} track */
-export function thumbnail(track) {
-  const frame = h("span", { class: "crop", role: "img", "aria-label": `Track ${track}` }, icon("person"));
+/** @param {number} track */
+export const thumbnail = (track) => crop(`tracks/${track}/thumbnail`, `Track ${track}`);
+
+/** Fetched only once it scrolls into view. @param {string} path @param {string} label */
+export function crop(path, label) {
+  const frame = h("span", { class: "crop", role: "img", "aria-label": label }, icon("person"));
   const watcher = new IntersectionObserver(async (entries) => {
     if (!entries.some((entry) => entry.isIntersecting)) return;
     watcher.disconnect();
-    const image = await picture(`tracks/${track}/thumbnail`).catch(() => undefined);
+    const image = await picture(path).catch(() => undefined);
     if (!image) return;
     const canvas = h("canvas");
     paint(canvas, image);
@@ -68,6 +71,13 @@ export function thumbnail(track) {
   });
   watcher.observe(frame);
   return frame;
+}
+
+/** @param {string} name @param {string} path @param {import("./api.js").Options} [options] */
+export async function download(name, path, options) {
+  const href = URL.createObjectURL(await (await request(path, options)).blob());
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 /** @param {number} person */
@@ -82,6 +92,10 @@ export const empty = (sign, title, advice) => h("div", "empty", icon(sign), h("s
 
 /** @param {"good" | "warn" | "bad" | "idle"} tone @param {Child} text */
 export const pill = (tone, text) => h("span", `pill ${tone}`, text);
+
+/** @param {string} title @param {string} value @param {boolean} [good] */
+export const figure = (title, value, good = true) =>
+  h("div", good ? "panel figure" : "panel figure bad", h("span", "", title), h("strong", "", value));
 
 /** @param {string[]} titles @param {Child[][]} rows */
 export function table(titles, rows) {

@@ -1,12 +1,11 @@
 // Search by a photo, a track or a description.
 
-import { ask } from "./api.js";
+import { ask, MAX_PHOTO_MIB, PHOTO_TYPES } from "./api.js";
 import { fill, h, icon, paint } from "./dom.js";
 import { button, card, empty, heading, pill, results, scope, thumbnail } from "./parts.js";
 import { learnNames } from "./site.js";
 import { attribute, capital, percent } from "./words.js";
 
-const MAX_PHOTO_MIB = 20;
 const GROUPS = [
   { title: "Top", pattern: /^upper_/ },
   { title: "Bottoms", pattern: /^lower_/ },
@@ -63,7 +62,7 @@ export async function searchPage({ query, signal }) {
   /** @type {HTMLInputElement} */
   const chooser = h("input", {
     type: "file",
-    accept: "image/jpeg,image/png,image/webp,image/tiff,image/gif,image/bmp",
+    accept: PHOTO_TYPES,
     onchange: () => take(chooser.files?.[0]),
   });
   const clear = button("Clear", "split", () => take(undefined), "quiet");

@@ -2,6 +2,9 @@
 
 import { ask } from "./api.js";
 
+/** The sidebar counts no more than this many. */
+export const COUNTED_ALERTS = 9;
+
 export const site = {
   /** @type {Caller} */
   caller: { name: "", rights: [] },
@@ -11,6 +14,8 @@ export const site = {
   health: undefined,
   /** @type {Map<number, string | null>} */
   names: new Map(),
+  /** The latest that nobody has confirmed or dismissed. @type {Alert[]} */
+  alerts: [],
 };
 
 /** @param {Right} right */
@@ -30,5 +35,6 @@ export function learnNames(people) {
 
 export async function refresh() {
   if (!may("view")) return;
-  [site.cameras, site.health] = await Promise.all([ask("cameras"), ask("health")]);
+  const alerts = ask("alerts", { query: { unreviewed: true, limit: COUNTED_ALERTS + 1 } });
+  [site.cameras, site.health, site.alerts] = await Promise.all([ask("cameras"), ask("health"), alerts]);
 }

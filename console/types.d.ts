@@ -1,6 +1,6 @@
 // The parts of the API's replies that the console reads.
 
-type Right = "view" | "search" | "edit" | "erase";
+type Right = "view" | "search" | "edit" | "erase" | "watch";
 type Caller = { name: string; rights: Right[] };
 type Rect = { x: number; y: number; w: number; h: number };
 type LiveBox = { track: number; person: number | null; box: Rect };
@@ -42,7 +42,54 @@ type Person = {
 
 type Journey = Person & { visits: Visit[] };
 type Match = Person & { score: number; visit: Visit };
+type Suggestion = {
+  suggestion: number;
+  merge: boolean;
+  confidence: number;
+  from: Person;
+  visit: Visit;
+  to: Person;
+  to_visit: Visit;
+};
+
 type Route = { from: string; to: string; links: number; typical_seconds: number; overlap: boolean };
+
+type Counted = { visitors: number; visits: number; returns: number; in: number; out: number; seconds: number };
+
+type Total = Counted & {
+  local: string;
+  kind: "site" | "camera" | "zone" | "line" | "camera_flow" | "zone_flow";
+  camera: string | null;
+  name: string | null;
+  to_camera: string | null;
+  to_name: string | null;
+};
+
+type Today = {
+  date: string;
+  time_zone: string | null;
+  cameras: { name: string; zones: { name: string; occupancy: number }[] }[];
+};
+
+type Watch = {
+  id: number;
+  name: string;
+  staff: boolean;
+  reason: string | null;
+  by: string;
+  until: string;
+  pictures: number[];
+  can_match: boolean;
+};
+
+type Alert = {
+  time: string;
+  watch: Watch;
+  confidence: number;
+  visit: Visit;
+  person: Person;
+  confirmed: boolean | null;
+};
 
 type SinkHealth = {
   name: string;

@@ -41,6 +41,10 @@ impl PhotoEmbedder for MadeUpPhotos {
         Ok(look(rand::random(), 0))
     }
 
+    fn crop_photo(&self, file: &[u8], _: Option<PhotoBox>) -> Result<Thumbnail> {
+        Ok(Thumbnail(file.into()))
+    }
+
     fn embed_thumbnails(&self, thumbnails: &[Thumbnail]) -> Result<Vec<Option<Descriptor>>> {
         Ok(vec![None; thumbnails.len()])
     }
@@ -49,7 +53,7 @@ impl PhotoEmbedder for MadeUpPhotos {
 fn open(state: &Path, cameras: usize, privacy: Privacy) -> Result<Site> {
     let name = |camera| format!("{}-{}", camera / CAMERAS_PER_EDGE, camera % CAMERAS_PER_EDGE);
     let cameras = (0..cameras).map(|camera| (name(camera), None)).collect();
-    let settings = Settings { cameras, walks: Vec::new(), privacy };
+    let settings = Settings { cameras, privacy, ..Settings::default() };
     let setup =
         Setup { timing: Timing::Recorded, embedder: Arc::new(MadeUpPhotos), mot: None, settings, resumes: false };
     Site::open(Store::open(state)?, setup)

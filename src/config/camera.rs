@@ -21,16 +21,10 @@ pub const KEYS: &[&str] = &[
     "ignore",
 ];
 const NETWORK_KEYS: &[&str] = &["user", "password", "password_file", "password_credential", "transport", "certificate"];
-const MAX_NAME_BYTES: usize = 200;
 const MAX_CORNERS: usize = 1000;
 
 pub fn camera(table: &Table) -> Result<Camera, ConfigError> {
-    let name = table.required_text("name", "lobby")?;
-    if name.len() > MAX_NAME_BYTES || name.chars().any(char::is_control) {
-        return Err(
-            table.error("name", format!("needs a name of at most {MAX_NAME_BYTES} bytes, with no control characters"))
-        );
-    }
+    let name = table.name("lobby")?;
     let url = table.required_text("url", "rtsp://...")?.trim();
     let source = match url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
         Some("rtsp" | "rtsps") => rtsp_source(table, url)?,
@@ -83,10 +77,9 @@ fn mask(table: &Table) -> Result<Mask, ConfigError> {
         None => Vec::new(),
     };
     let corners = polygons.concat();
+    table.expect_fractions("ignore", corners.as_flattened())?;
     let problem = if polygons.iter().any(|polygon| polygon.len() < 3) {
         "has a polygon to ignore with fewer than three corners; list every corner of the area".to_owned()
-    } else if let Some(outside) = corners.as_flattened().iter().find(|at| !(0.0..=1.0).contains(*at)) {
-        format!("has a corner at {outside}; give fractions of the frame from 0 to 1, not pixels")
     } else if corners.len() > MAX_CORNERS {
         format!("has {} corners to ignore; the limit is {MAX_CORNERS}", corners.len())
     } else {

@@ -5,20 +5,25 @@ mod http;
 mod models;
 mod privacy;
 mod sink;
+mod site;
 mod table;
 #[cfg(test)]
 mod tests;
 mod walk;
+mod zones;
 
 pub use models::{ModelFile, Models};
 pub use table::ConfigError;
 
+use jiff::tz::TimeZone;
 use reidd_camera::settings::{Camera, Source};
 use reidd_core::domain::Secret;
 use reidd_core::link::Walk;
+use reidd_core::zones::Layout;
 use reidd_net::http::Http;
 use reidd_net::sink::Sink;
 use reidd_site::{Privacy, Settings};
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 use table::Document;
@@ -33,6 +38,10 @@ pub struct Config {
     /// Each camera's name and label. Those with `enabled = false` are in neither list.
     pub names: Vec<(String, Option<String>)>,
     pub walks: Vec<Walk>,
+    /// By the camera's name.
+    pub layouts: BTreeMap<String, Layout>,
+    /// `None` for the host's.
+    pub time_zone: Option<TimeZone>,
     pub sinks: Vec<Sink>,
     pub http: Http,
     pub privacy: Privacy,
@@ -56,7 +65,7 @@ impl Config {
 
     fn parse_as(text: &str, path: &Path, opens_cameras: bool) -> Result<Self, ConfigError> {
         let document = Document::parse(text, path)?;
-        let top = document.top(&["camera", "walk", "models", "sink", "privacy", "http"])?;
+        let top = document.top(&["camera", "walk", "zone", "line", "site", "models", "sink", "privacy", "http"])?;
         let mut cameras = Vec::new();
         let mut names: Vec<(String, Option<String>)> = Vec::new();
         let mut listed = Vec::new();
@@ -92,6 +101,8 @@ impl Config {
         walks.retain(|walk| !walk.names_any("from", &switched_off) && !walk.names_any("to", &switched_off));
         Ok(Self {
             walks: walks.iter().map(|table| walk::walk(table, &known)).collect::<Result<_, _>>()?,
+            layouts: zones::layouts(&top, &known, &switched_off)?,
+            time_zone: site::time_zone(&top)?,
             sinks: sink::sinks(&top, &listed)?,
             http: http::http(&top)?,
             privacy: match top.table("privacy", privacy::KEYS)? {
@@ -127,7 +138,12 @@ impl Config {
 
 impl From<&Config> for Settings {
     fn from(config: &Config) -> Self {
-        Self { cameras: config.names.clone(), walks: config.walks.clone(), privacy: config.privacy }
+        Self {
+            cameras: config.names.clone(),
+            walks: config.walks.clone(),
+            privacy: config.privacy,
+            time_zone: config.time_zone.clone(),
+        }
     }
 }
 

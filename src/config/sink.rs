@@ -26,17 +26,24 @@ const SPECIAL_KEYS: [(&str, &[&str]); 10] = [
 const KEYS: &[&str] = &[
     "kind", "name", "url", "types", "cameras", "min_confidence", "max_age_seconds", "camera_ids", "ca_file", "verify_tls",
     "user", "password", "password_file", "password_credential", "format", "secret", "secret_file", "secret_credential",
-    "token", "token_file", "token_credential", "topic", "discovery_topic", "message", "source",
+    "token", "token_file", "token_credential", "topic", "discovery_topic", "message", "source", "names",
 ];
 const MAX_SINKS: usize = 100;
 const MAX_TEXT_BYTES: usize = 200;
 
 /// What a sink that alerts people gets unless told otherwise, and for how long such news is news.
-const ALARMS: &[&str] =
-    &["person.linked", "person.corrected", "person.merged", "camera.up", "camera.down", "health.changed"];
+const ALARMS: &[&str] = &[
+    "person.linked",
+    "person.corrected",
+    "person.merged",
+    "camera.up",
+    "camera.down",
+    "health.changed",
+    "watch.matched",
+];
 const ALARM_SECONDS: f64 = 60.0;
 /// All that a Frigate event can stand for.
-const SIGHTINGS: &[&str] = &["person.new", "person.linked", "person.corrected"];
+const SIGHTINGS: &[&str] = &["person.new", "person.linked", "person.corrected", "watch.matched"];
 
 pub fn sinks(top: &Table, cameras: &[&str]) -> Result<Vec<Sink>, ConfigError> {
     let mut sinks: Vec<Sink> = Vec::new();
@@ -80,6 +87,7 @@ fn sink(table: &Table) -> Result<Sink, ConfigError> {
         name: short_text(table, "name")?.unwrap_or(kind_name),
         filter: filter(table, &kind)?,
         camera_ids: camera_ids.unwrap_or_default(),
+        names: table.flag("names")?.unwrap_or(false),
         kind,
         endpoint,
     })

@@ -1,12 +1,15 @@
 //! Reads TOML so that every message names the file, the line and a remedy, and none repeats a value that may be secret.
 
 use super::read_secret;
+use jiff::tz::TimeZone;
 use reidd_core::domain::Secret;
 use serde::de::DeserializeOwned;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
+
+const MAX_NAME_BYTES: usize = 200;
 
 #[derive(Debug)]
 pub struct ConfigError(pub(super) String);
@@ -127,6 +130,34 @@ impl<'a> Table<'a> {
     pub fn required_text(&self, key: &str, example: &str) -> Result<&'a str, ConfigError> {
         let missing = || self.error(key, format!("has no {key}; add {key} = {example:?}"));
         self.text(key)?.filter(|text| !text.trim().is_empty()).ok_or_else(missing)
+    }
+
+    /// The key `name`, which events and logs will show.
+    pub fn name(&self, example: &str) -> Result<&'a str, ConfigError> {
+        let name = self.required_text("name", example)?;
+        if name.len() > MAX_NAME_BYTES || name.chars().any(char::is_control) {
+            let problem = format!("needs a name of at most {MAX_NAME_BYTES} bytes, with no control characters");
+            return Err(self.error("name", problem));
+        }
+        Ok(name)
+    }
+
+    /// The place in `cameras` of the one that `key` names.
+    pub fn camera(&self, key: &str, cameras: &[&str]) -> Result<usize, ConfigError> {
+        let name = self.required_text(key, cameras.first().map_or("lobby", |name| name))?;
+        let found = cameras.iter().position(|&camera| camera == name);
+        found.ok_or_else(|| self.error(key, format!("names {name:?}, but no camera has that name")))
+    }
+
+    /// For the coordinates of the points under `key`.
+    pub fn expect_fractions(&self, key: &str, coordinates: &[f32]) -> Result<(), ConfigError> {
+        let Some(outside) = coordinates.iter().find(|at| !(0.0..=1.0).contains(*at)) else { return Ok(()) };
+        Err(self.error(key, format!("has a corner at {outside}; give fractions of the frame from 0 to 1, not pixels")))
+    }
+
+    pub fn time_zone(&self, key: &str) -> Result<Option<TimeZone>, ConfigError> {
+        let unknown = |_| self.error(key, format!("has an unknown {key}; write it as in {key} = \"Europe/Paris\""));
+        self.text(key)?.map(|name| TimeZone::get(name.trim()).map_err(unknown)).transpose()
     }
 
     /// Any kind of value. `form` completes "needs KEY to be", for one that does not parse or is not `sound`.

@@ -97,6 +97,29 @@ fn each_mistake_gets_its_line_and_a_remedy() {
 }
 
 #[test]
+fn each_mistake_in_a_zone_or_a_line_gets_its_line_and_a_remedy() {
+    let zone = "[[zone]]\nname = 'till'\ncamera = 'lobby'\npolygon = [[0, 0], [1, 0], [0.5, 0.5]]\n";
+    let line = "[[line]]\nname = 'door'\ncamera = 'lobby'\nfrom = [0.5, 1]\nto = [0.5, 0]\n";
+    let layouts = Config::parse(&format!("{LOBBY}{zone}{line}"), Path::new("cams.toml")).unwrap().layouts;
+    assert_eq!((layouts["lobby"].zones[0].polygon.len(), layouts["lobby"].lines[0].from), (3, [0.5, 1.0]));
+    let cases = [
+        (zone.replace("'lobby'", "'shop'"), "6: zone \"till\" names \"shop\", but no camera"),
+        (zone.replace("[1, 0]", "[640, 0]"), "7: zone \"till\" has a corner at 640"),
+        (zone.replace("[1, 0]", "[1, 1]"), "7: zone \"till\" has its corners in one line"),
+        (zone.replace("[1, 0], ", ""), "7: zone \"till\" needs polygon to be 3 to 100"),
+        (line.replace("[0.5, 0]", "[0.5, 1]"), "8: line \"door\" ends where it starts"),
+        (line.replace("[0.5, 0]", "[0.5, 0, 1]"), "8: line \"door\" needs to to be [x, y]"),
+        (line.replace("[0.5, 0]", "[nan, 0]"), "8: line \"door\" has a corner at NaN"),
+        (line.replace("door", "till") + zone, "5: line \"till\" has the name of another zone or line"),
+        ("[site]\ntime_zone = 'Paris'".to_owned(), "5: this site section has an unknown time_zone"),
+    ];
+    for (text, expected) in cases {
+        let message = refusal(&format!("{LOBBY}{text}"));
+        assert!(message.starts_with(&format!("cams.toml:{expected}")), "{message}");
+    }
+}
+
+#[test]
 fn no_message_repeats_a_password() {
     let urls = ["rtsp:/me:424242@host", "me:424242@host/", "rtsp://me:424242@", "rtsp://me:424242@host\\q"];
     let keys = ["password = 424242", "password = \"424242", "password = x424242"];

@@ -9,11 +9,7 @@ pub const KEYS: &[&str] = &["from", "to", "shortest_seconds", "longest_seconds",
 
 /// Its cameras are numbered by their place in `cameras`.
 pub fn walk(table: &Table, cameras: &[&str]) -> Result<Walk, ConfigError> {
-    let end = |key| {
-        let name = table.required_text(key, cameras.first().map_or("lobby", |name| name))?;
-        let found = cameras.iter().position(|&camera| camera == name).map(CameraId);
-        found.ok_or_else(|| table.error(key, format!("names {name:?}, but no camera has that name")))
-    };
+    let end = |key| table.camera(key, cameras).map(CameraId);
     let between = [end("from")?, end("to")?];
     if between[0] == between[1] {
         return Err(table.error("to", "ends where it starts; name two cameras"));

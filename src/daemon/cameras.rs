@@ -1,9 +1,11 @@
 //! The cameras of this process, whether their reports go to a site or to the relay.
 
+use super::zones::Zones;
 use crate::config::Config;
 use anyhow::{Result, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use reidd_camera::pipeline::{CameraStates, Options, Pipelines};
+use reidd_camera::settings::Camera;
 use reidd_core::domain::CameraId;
 use reidd_core::report::Report;
 use reidd_site::Clock;
@@ -23,11 +25,18 @@ pub struct Cameras {
     pipelines: Pipelines,
     /// Includes the cameras that a reload has removed, whose last reports may still come.
     names: HashMap<CameraId, String>,
+    zones: Zones,
     recorded: bool,
     /// Somebody could see thumbnails.
     thumbnails_useful: bool,
     /// Of files that could not be played to their end.
     failures: Vec<String>,
+}
+
+fn set_layouts(zones: &mut Zones, config: &Config, cameras: &[(CameraId, Camera)]) {
+    for (id, camera) in cameras {
+        zones.set_layout(*id, config.layouts.get(&camera.name).cloned().unwrap_or_default());
+    }
 }
 
 impl Cameras {
@@ -44,19 +53,22 @@ impl Cameras {
         let options = Options { recorded, thumbnails, ..Options::live(clock.reader()) };
         let cameras: Vec<_> = ids.into_iter().zip(config.cameras.clone()).collect();
         let names = cameras.iter().map(|(id, camera)| (*id, camera.name.clone())).collect();
+        let mut zones = Zones::default();
+        set_layouts(&mut zones, config, &cameras);
         let (pipelines, reports) = Pipelines::start(networks.detector, networks.embedder, options, cameras)?;
-        Ok(Self { reports, pipelines, names, recorded, thumbnails_useful, failures: Vec::new() })
+        Ok(Self { reports, pipelines, names, zones, recorded, thumbnails_useful, failures: Vec::new() })
     }
 
     /// Restarts only the cameras that have changed.
     pub fn apply(&mut self, config: &Config, ids: Vec<CameraId>) -> Result<()> {
         let cameras: Vec<_> = ids.into_iter().zip(config.cameras.clone()).collect();
         self.names.extend(cameras.iter().map(|(id, camera)| (*id, camera.name.clone())));
+        set_layouts(&mut self.zones, config, &cameras);
         self.pipelines.set_thumbnails(self.thumbnails_useful && config.privacy.thumbnails);
         self.pipelines.apply(cameras)
     }
 
-    /// Up to `limit` reports, waiting up to `timeout` for the first. `None` once every camera has ended.
+    /// Up to `limit` reports and what they give rise to, waiting up to `timeout` for the first. `None` once every camera has ended.
     pub fn receive(&mut self, limit: usize, timeout: Duration) -> Option<Vec<Report>> {
         let mut reports = match self.reports.recv_timeout(timeout) {
             Ok(first) => vec![first],
@@ -71,7 +83,7 @@ impl Cameras {
                 self.failures.push(format!("camera {:?}: {failure}", self.name(report.camera)));
             }
         }
-        Some(reports)
+        Some(reports.into_iter().flat_map(|report| self.zones.expand(report)).collect())
     }
 
     pub fn name(&self, camera: CameraId) -> &str {

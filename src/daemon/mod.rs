@@ -9,6 +9,8 @@ mod linker;
 mod local;
 mod printer;
 mod site;
+#[cfg(feature = "cameras")]
+mod zones;
 
 #[cfg(feature = "cameras")]
 pub use cameras::Networks;

@@ -8,6 +8,7 @@ use reidd_net::http::Server;
 use reidd_net::sink::Sinks;
 use reidd_site::{HealthInputs, Site};
 use std::fs::File;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Where a site's reports come from: this process's cameras, or edges.
@@ -59,7 +60,7 @@ impl<I: Input> SiteRole<I> {
         reidd_site::control::serve(&site)?;
         let printer = Printer::start(&site, outputs.events)?;
         let camera_names = camera_names(&site);
-        let sinks = Sinks::start(&config.sinks, site.id(), &camera_names, site.log().clone());
+        let sinks = Sinks::start(&config.sinks, site.id(), &camera_names, site.log().clone(), Arc::new(site.clone()));
         let Outputs { server, only_events, .. } = outputs;
         Ok(Self { input, site, config, printer, sinks, camera_names, server, only_events })
     }

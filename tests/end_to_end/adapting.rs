@@ -32,6 +32,10 @@ impl PhotoEmbedder for MadeUpEmbedder {
         unreachable!("this test searches by no photo")
     }
 
+    fn crop_photo(&self, _: &[u8], _: Option<PhotoBox>) -> anyhow::Result<Thumbnail> {
+        unreachable!("this test enrols nobody")
+    }
+
     fn embed_thumbnails(&self, _: &[Thumbnail]) -> anyhow::Result<Vec<Option<Descriptor>>> {
         unreachable!("this test stores no thumbnails")
     }

@@ -67,7 +67,7 @@ fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() 
     let folder = Folder::new();
     let (_running, admin) = serve(&folder, "");
     let stranger = Client::new(&admin.url).with("origin", "http://example.org");
-    let rights = ["view", "search", "edit", "erase"];
+    let rights = ["view", "search", "edit", "erase", "watch"];
     let holders = rights.map(|right| token(&admin, right, &[right]));
     let document = admin.get("openapi.json");
     let paths = document["paths"].as_object().unwrap();
@@ -78,13 +78,16 @@ fn every_operation_needs_a_token_with_its_right_and_no_other_origin_is_let_in() 
                 "me" | "attributes" => ("", "", &rights[..]),
                 "snapshot" => ("camera=a", "", &rights[..1]),
                 "search" | "search_by_photo" | "people_in_photo" => ("", "", &rights[1..2]),
-                "name" | "split" | "undo" => ("", "{}", &rights[2..3]),
+                "name" | "split" | "undo" | "accept_suggestion" | "dismiss_suggestion" => ("", "{}", &rights[2..3]),
                 "hold" => ("", r#"{"held":true}"#, &rights[2..3]),
                 "merge" => ("", r#"{"with":1}"#, &rights[2..3]),
                 "reset_camera" => ("camera=a", "", &rights[2..3]),
                 "resend" => ("name=a", "", &rights[2..3]),
-                "erase_person" => ("", "", &rights[3..]),
-                "erase_tracks" => ("camera=a", "", &rights[3..]),
+                "erase_person" => ("", "", &rights[3..4]),
+                "erase_tracks" => ("camera=a", "", &rights[3..4]),
+                "enrol" | "remove_watch" => ("", r#"{"name":"a"}"#, &rights[4..]),
+                "watches" | "watch_picture" => ("", "", &["view", "watch"][..]),
+                "review_alert" => ("", r#"{"confirmed":true}"#, &rights[2..3]),
                 "tokens" | "audit" => ("", "", &[][..]),
                 "add_token" => ("", r#"{"name":"a","rights":["view"]}"#, &[][..]),
                 "revoke_token" => ("name=admin", "", &[][..]),

@@ -114,6 +114,8 @@ fn time(event: &Value, field: &str) -> jiff::Timestamp {
 pub fn assert_well_formed(events: &[Value]) {
     let mut open = HashSet::new();
     let mut people = HashSet::new();
+    let mut in_zones = HashSet::new();
+    let mut matched = HashSet::new();
     let mut named = HashMap::new();
     for (seq, event) in (1..).zip(events) {
         assert!(event["seq"] == seq && event["site"] == events[0]["site"] && event["site"].is_string(), "{event}");
@@ -144,10 +146,15 @@ pub fn assert_well_formed(events: &[Value]) {
             "track.ended" => {
                 open.remove(&track) && people.contains(&person) && time(event, "started") <= time(event, "last_seen")
             }
+            "zone.entered" => open.contains(&track) && in_zones.insert((track, event["zone"].as_str())),
+            "zone.left" => in_zones.remove(&(track, event["zone"].as_str())) && event["seconds"].as_f64() >= Some(0.0),
+            "line.crossed" => open.contains(&track) && matches!(event["direction"].as_str(), Some("in" | "out")),
+            "watch.matched" => named.contains_key(&track) && people.contains(&person) && matched.insert(track),
             "health.changed" | "heartbeat" => event["problems"].is_array() && event["cameras"].is_array(),
             _ => false,
         };
         assert!(fine, "{event}");
     }
     assert!(open.is_empty(), "tracks never ended: {open:?}");
+    assert!(in_zones.is_empty(), "zones never left: {in_zones:?}");
 }

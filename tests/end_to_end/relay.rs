@@ -1,5 +1,6 @@
 //! Edges and a linker, through a real NATS server.
 
+use crate::counting::layout;
 use crate::fixtures::{Folder, assert_well_formed};
 use crate::peers::{certificate, eventually, free_port};
 use crate::support::process::{Running, links_cameras};
@@ -7,6 +8,7 @@ use reidd_core::synthetic::Crowd;
 use reidd_net::relay::simulation::SimulatedEdge;
 use rustix::process::Signal;
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
@@ -26,12 +28,14 @@ fn count(events: &[Value], kind: &str) -> usize {
 }
 
 #[test]
-fn two_edges_give_the_tracks_of_one_process_and_leave_nothing_in_the_broker() {
+fn two_edges_give_the_tracks_and_totals_of_one_process_and_leave_nothing_in_the_broker() {
     let folder = Folder::new();
     let port = free_port();
-    let cameras = folder.two_views(100).map(|camera| camera + START);
+    let cameras = folder.two_views(100);
+    let cameras =
+        [(&cameras[0], "west"), (&cameras[1], "east")].map(|(camera, name)| format!("{camera}{START}{}", layout(name)));
     folder.write("cams.toml", cameras.concat());
-    folder.run("--cameras cams.toml --mot-out single").lines();
+    folder.run("--cameras cams.toml --mot-out single --state whole").lines();
 
     certificate(&folder.path("."));
     let _broker = broker(&folder, port, "--user edge --pass p@ss --tls --tlscert cert.pem --tlskey key.pem");
@@ -58,18 +62,16 @@ fn two_edges_give_the_tracks_of_one_process_and_leave_nothing_in_the_broker() {
     folder.run(&format!("link {nats}")).assert_fails(1, "has a linker already");
     assert!(linker.stop().success() && linker.events.iter().any(links_cameras));
     assert_well_formed(&linker.events);
+    folder.assert_report_counts(&linker.events);
+    // The linker numbers the cameras as their edges join, and so may list them in another order.
+    let [split, whole] = ["state", "whole"].map(|state| folder.report(&format!("--state {state}")));
+    assert_eq!(BTreeSet::from_iter(split.lines()), BTreeSet::from_iter(whole.lines()));
     let boxes = |file: &str| {
         let text = folder.read(file);
         let mut rows: Vec<_> =
             text.lines().map(|row| row.splitn(3, ',').step_by(2).collect::<Vec<_>>().join(",")).collect();
         rows.sort();
-        (
-            rows,
-            text.lines()
-                .map(|row| row.split(',').nth(1).unwrap().to_owned())
-                .collect::<std::collections::BTreeSet<_>>()
-                .len(),
-        )
+        (rows, text.lines().map(|row| row.split(',').nth(1).unwrap().to_owned()).collect::<BTreeSet<_>>().len())
     };
     for name in ["west", "east"] {
         assert_eq!(boxes(&format!("split/{name}.txt")), boxes(&format!("single/{name}.txt")));

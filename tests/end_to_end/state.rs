@@ -1,5 +1,6 @@
 //! The daemon's state through crashes, erasure, reloads, a full disk and readers that do not read.
 
+use crate::counting::layout;
 use crate::fixtures::{Folder, assert_well_formed};
 use crate::peers::eventually;
 use crate::support::footage::{EAST, H264, WEST};
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 const DAEMON: &str = "--cameras cams.toml --state state";
 /// Nothing listens on port 1. It makes the files beside it play live, and keeps the daemon running.
-const ABSENT: &str = "[[camera]]\nname = \"absent\"\nurl = \"rtsp://127.0.0.1:1/\"\n";
+pub const ABSENT: &str = "[[camera]]\nname = \"absent\"\nurl = \"rtsp://127.0.0.1:1/\"\n";
 
 impl Folder {
     /// Saves `west.mp4` and `east.mp4`, and returns a camera for each.
@@ -64,7 +65,7 @@ fn kills_at_random_moments_lose_nothing_and_reuse_nothing() {
     let folder = Folder::new();
     let mut random = StdRng::seed_from_u64(1);
     let mut printed = Vec::new();
-    folder.write("cams.toml", folder.two_views(100).concat());
+    folder.write("cams.toml", folder.two_views(100).concat() + &layout("west") + &layout("east"));
     for _ in 0..std::env::var("REIDD_KILLS").map_or(6, |kills| kills.parse().unwrap()) {
         let mut running = folder.start(DAEMON);
         let mut wanted = random.random_range(0..25);
@@ -81,6 +82,7 @@ fn kills_at_random_moments_lose_nothing_and_reuse_nothing() {
     printed.extend(folder.run(DAEMON).lines());
     let logged = folder.logged();
     assert_well_formed(&logged);
+    folder.assert_report_counts(&logged);
     // A kill between printing a line and noting it repeats that line.
     printed.dedup();
     assert!(printed == logged, "{} printed, {} logged", printed.len(), logged.len());

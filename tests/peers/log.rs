@@ -3,8 +3,8 @@
 use super::AWKWARD;
 use reidd::config::Config;
 use reidd_net::sink::Sinks;
-use reidd_site::Log;
-use reidd_site::wire::{Body, Event, GapReason, Time};
+use reidd_site::wire::{Body, Event, GapReason, Time, Today};
+use reidd_site::{Log, Lookup};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::path::Path;
@@ -17,6 +17,7 @@ pub struct MemoryLog {
     grown: Condvar,
     removals: Mutex<u64>,
     notes: Mutex<HashMap<String, String>>,
+    pub today: Mutex<Today>,
 }
 
 pub fn cameras() -> Vec<String> {
@@ -38,6 +39,13 @@ pub fn linked(camera: &str, track: u64, confidence: f32) -> Value {
     })
 }
 
+pub fn matched(camera: &str, track: u64) -> Value {
+    let mut body = linked(camera, track, 0.75);
+    body["type"] = "watch.matched".into();
+    body["watch"] = "Courier".into();
+    body
+}
+
 pub fn ended(camera: &str, track: u64) -> Value {
     let mut body = linked(camera, track, 1.0);
     body["type"] = "track.ended".into();
@@ -53,6 +61,7 @@ pub fn one_of_each(camera: &str) -> Vec<Value> {
     let more = json!({
         "was": 6, "supersedes": 1, "from": 1, "to": 1, "problems": [format!("{camera} is down")], "sinks": [],
         "cameras": [{ "name": camera, "up": false }], "load": { "overloaded": false }, "disk": { "durable": true },
+        "zone": "till", "seconds": 4.5, "line": "door", "direction": "in", "watch": "Courier",
     });
     all.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     let of_kind = |kind: &str| {
@@ -70,7 +79,7 @@ pub fn one_of_each(camera: &str) -> Vec<Value> {
 
 impl MemoryLog {
     pub fn start(self: &Arc<Self>, sinks: &str) -> Sinks {
-        Sinks::start(&config(sinks).unwrap(), "5e1f", &cameras(), self.clone())
+        Sinks::start(&config(sinks).unwrap(), "5e1f", &cameras(), self.clone(), self.clone())
     }
 
     pub fn add(&self, body: Value) -> Event {
@@ -81,7 +90,13 @@ impl MemoryLog {
         let mut events = self.events.lock().unwrap();
         let seq = events.len() as u64 + 1;
         let time = Time(jiff::Timestamp::now() - age);
-        events.push(Event { site: "5e1f".to_owned(), seq, time, body: serde_json::from_value(body).unwrap() });
+        events.push(Event {
+            site: "5e1f".to_owned(),
+            seq,
+            time,
+            body: serde_json::from_value(body).unwrap(),
+            name: None,
+        });
         self.grown.notify_all();
         events[events.len() - 1].clone()
     }
@@ -97,6 +112,20 @@ impl MemoryLog {
         let events = self.events.lock().unwrap().clone();
         let notes = self.notes.lock().unwrap().clone();
         Arc::new(Self { events: events.into(), notes: notes.into(), ..Self::default() })
+    }
+}
+
+/// Everybody is called Ann.
+impl Lookup for MemoryLog {
+    fn today(&self) -> anyhow::Result<Today> {
+        Ok(self.today.lock().unwrap().clone())
+    }
+
+    fn add_names(&self, events: &mut [Event]) -> anyhow::Result<()> {
+        for event in events {
+            event.name = event.body.person().map(|_| "Ann".to_owned());
+        }
+        Ok(())
     }
 }
 

@@ -200,7 +200,7 @@ fn filters_choose_by_type_camera_confidence_and_age() {
 }
 
 #[test]
-fn an_alarm_sink_takes_only_fresh_links_corrections_and_health() {
+fn an_alarm_sink_takes_only_fresh_links_corrections_health_and_alerts() {
     let log = new_log();
     let receiver = Receiver::start(|_| status(200));
     let sinks = log.start(&receiver.sink("milestone", ""));
@@ -214,6 +214,14 @@ fn an_alarm_sink_takes_only_fresh_links_corrections_and_health() {
         accepted.iter().filter_map(|request| request.body.split("<Message>reidd ").nth(1)?.split('<').next()).collect();
     assert_eq!(
         types,
-        ["camera.up", "camera.down", "person.linked", "person.corrected", "person.merged", "health.changed"]
+        [
+            "camera.up",
+            "camera.down",
+            "person.linked",
+            "person.corrected",
+            "person.merged",
+            "health.changed",
+            "watch.matched"
+        ]
     );
 }

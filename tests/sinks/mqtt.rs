@@ -1,7 +1,8 @@
 use crate::peers::broker::Broker;
-use crate::peers::log::{cameras, config, ended, linked, one_of_each};
+use crate::peers::log::{cameras, config, ended, linked, matched, one_of_each};
 use crate::peers::{AWKWARD, eventually};
 use crate::{check, new_log, send};
+use reidd_site::wire::{CameraToday, Counted, LineToday, ZoneToday};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -117,9 +118,11 @@ fn home_assistant_is_told_of_each_entity_before_its_events_and_when_it_goes() {
     let mut entities = HashMap::<String, Value>::new();
     let mut states = HashMap::new();
     let mut events = 0;
-    while events < 12 {
+    while events < one_of_each(AWKWARD).len() {
         let (topic, payload) = subscriber.message();
-        if let ["homeassistant", "event" | "binary_sensor", id, "config"] = topic.split('/').collect::<Vec<_>>()[..] {
+        if let ["homeassistant", "event" | "binary_sensor" | "sensor", id, "config"] =
+            topic.split('/').collect::<Vec<_>>()[..]
+        {
             assert!(id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && payload["unique_id"] == id);
             entities.insert(payload["state_topic"].as_str().unwrap().to_owned(), payload);
         } else if topic.ends_with("/event") {
@@ -131,9 +134,43 @@ fn home_assistant_is_told_of_each_entity_before_its_events_and_when_it_goes() {
     }
     assert_eq!(
         (entities.len(), &states["Site problem"], &states[&format!("{AWKWARD} connectivity")]),
-        (8, &json!("ON"), &json!("OFF"))
+        (9, &json!("ON"), &json!("OFF"))
     );
     sinks.apply(&config(&sink).unwrap(), &cameras()[..2]);
     let gone = std::iter::repeat_with(|| subscriber.message()).take_while(|(_, payload)| payload != "online");
     assert_eq!(gone.filter(|(_, payload)| payload == "").count(), 2);
+}
+
+#[test]
+fn home_assistant_gets_occupancy_counts_and_alerts_under_the_cameras_label() {
+    let log = new_log();
+    let broker = Broker::start();
+    let mut subscriber = broker.subscribe("#");
+    let door = LineToday { name: "door".to_owned(), counted: Counted { ins: 5, outs: 4, ..Counted::default() } };
+    log.today.lock().unwrap().cameras.push(CameraToday {
+        name: "lobby".to_owned(),
+        label: Some("Main hall".to_owned()),
+        zones: vec![ZoneToday { name: AWKWARD.to_owned(), occupancy: 2, ..ZoneToday::default() }],
+        lines: vec![door],
+        ..CameraToday::default()
+    });
+    let sinks = log.start(&broker.sink("format = 'homeassistant'"));
+    let mut names = HashMap::new();
+    let mut next = |name: &str| loop {
+        let (topic, payload) = subscriber.message();
+        if let Some(state_topic) = payload["state_topic"].as_str() {
+            names.insert(state_topic.to_owned(), payload["name"].clone());
+        } else if names.get(&topic).is_some_and(|known| known == name) {
+            return payload;
+        }
+    };
+    let occupancy = format!("Main hall {AWKWARD} occupancy");
+    assert_eq!([&occupancy, "Main hall door in today", "Main hall door out today"].map(&mut next), [2, 5, 4]);
+    log.today.lock().unwrap().cameras[0].zones[0].occupancy = 3;
+    assert_eq!(next(&occupancy), 3);
+    log.add(matched("lobby", 2));
+    assert_eq!(next("Main hall")["message"], "Watchlist: Courier may be at Main hall (75% sure)");
+    log.today.lock().unwrap().cameras[0].zones.clear();
+    assert_eq!(next(&occupancy), "");
+    sinks.finish(false).unwrap();
 }

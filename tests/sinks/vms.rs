@@ -1,4 +1,4 @@
-use crate::peers::log::{ended, linked};
+use crate::peers::log::{ended, linked, matched};
 use crate::peers::receiver::{Answer, Receiver, status};
 use crate::peers::vms::{self, FrigateState, LOGIN};
 use crate::peers::{AWKWARD, eventually};
@@ -153,4 +153,28 @@ fn a_lost_reply_and_a_slow_frigate_still_give_one_closed_event() {
     state.lock().unwrap().is_storing = false;
     eventually("it is ended", || state.lock().unwrap().events == [(json!("person 7"), false)]);
     sinks.finish(true).unwrap();
+}
+
+#[test]
+fn a_match_is_an_alarm_with_the_entrys_name_in_every_vms() {
+    let xprotect = vms::milestone(&["reidd watch.matched"], &["lobby"]);
+    let nx = vms::nx(usize::MAX);
+    let frigate = vms::frigate();
+    send(&[xprotect.sink("milestone", ""), nx.sink("nx", LOGIN)].concat(), [matched("lobby", 2)]);
+    send(&frigate.sink("frigate", LOGIN), [linked("lobby", 2, 0.9), matched("lobby", 2)]);
+    assert!(xprotect.accepted()[0].body.contains("<Message>reidd watch.matched</Message><CustomTag>Courier<"));
+    assert_eq!(nx.accepted()[1].json()["description"], "Watchlist: Courier may be at lobby (75% sure)");
+    assert_eq!(calls(&frigate)[..2], ["POST lobby/reidd/create", "POST lobby/reidd_watch/create"]);
+    assert_eq!(frigate.accepted()[2].json()["sub_label"], "Courier");
+}
+
+#[test]
+fn only_a_sink_that_asks_for_names_gets_them() {
+    let descriptions = ["", "names = true"].map(|more| {
+        let nx = vms::nx(usize::MAX);
+        send(&nx.sink("nx", &format!("{LOGIN}{more}")), [linked("lobby", 2, 0.9)]);
+        nx.accepted()[1].json()["description"].take()
+    });
+    let arrival = "arrived at lobby from dock (90% sure)";
+    assert_eq!(descriptions, [format!("Person 7 {arrival}"), format!("Person 7 (Ann) {arrival}")]);
 }

@@ -37,7 +37,7 @@ fn a_cloud_event_wraps_the_plain_one() {
         &(plain.sink("webhook", "") + &wrapped.sink("webhook", "name = 'ce'\nformat = 'cloudevents'")),
         one_of_each(AWKWARD),
     );
-    assert_eq!((plain.accepted().len(), wrapped.accepted().len()), (12, 12));
+    assert_eq!((plain.accepted().len(), wrapped.accepted().len()), (16, 16));
     for (plain, wrapped) in plain.accepted().iter().zip(wrapped.accepted()) {
         let event = plain.json();
         let envelope = wrapped.json();

@@ -1,4 +1,4 @@
-//! The values that pass between the stages, the tracker and the linker. There is no I/O, thread or clock here.
+//! The values that pass between the stages, the tracker, the linker, and zones and lines. There is no I/O, thread or clock here.
 
 pub mod domain;
 pub mod link;
@@ -6,3 +6,4 @@ pub mod report;
 pub mod status;
 pub mod synthetic;
 pub mod track;
+pub mod zones;

@@ -2,6 +2,7 @@
 
 use crate::domain::{CameraId, DownReason, Thumbnail, Timestamp, TrackKey};
 use crate::track::Step;
+use crate::zones::{Layout, Passage};
 use std::fmt;
 
 #[derive(Debug)]
@@ -26,6 +27,9 @@ pub enum CameraMessage {
         /// Each is of a track that has a sighting in `step`, and replaces that track's earlier one.
         thumbnails: Vec<(TrackKey, Thumbnail)>,
     },
+    /// The zones and lines that are watched from now on.
+    Layout(Layout),
+    Passages(Vec<Passage>),
 }
 
 impl CameraMessage {

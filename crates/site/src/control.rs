@@ -3,7 +3,7 @@
 
 use crate::renewal::Renewal;
 use crate::store::{self, EMBEDDER_NOTE, InUse, Store};
-use crate::wire::{Caller, Erasure, Likeness, Right, Search};
+use crate::wire::{Caller, Enrolment, Erasure, Likeness, Right, Search};
 use crate::writer::OWN_WEIGHTS_NOTE;
 use crate::{PhotoEmbedder, Refusal, Settings, Setup, Site, Timing, queries};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -43,6 +43,9 @@ pub enum Request {
     Sightings { limit: usize },
     SetMetric(Option<Metric>),
     Resend(String),
+    Enrol(Enrolment),
+    Watches,
+    RemoveWatch(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,6 +69,9 @@ fn answer(site: &Site, user: &str, request: Request) -> Result<Value> {
         Request::ResetCamera(name) => session.reset_camera(name).map(to_value)?,
         Request::Sightings { limit } => to_value(session.sightings(limit)?),
         Request::Resend(sink) => session.resend(sink).map(to_value)?,
+        Request::Enrol(enrolment) => to_value(session.enrol(enrolment)?),
+        Request::Watches => to_value(session.watches()?),
+        Request::RemoveWatch(name) => session.remove_watch_named(&name).map(to_value)?,
         Request::SetMetric(metric) => session.set_metric(metric).map(to_value)?,
     };
     Ok(answer?)
@@ -129,7 +135,10 @@ fn user() -> String {
 
 /// `embedder` is used only for a photo, and only if no daemon runs.
 pub fn ask<T: DeserializeOwned>(state: &Path, embedder: Arc<dyn PhotoEmbedder>, request: Request) -> Result<T> {
-    store::expect_site(state)?;
+    // A watchlist can be made before the first run.
+    if !matches!(request, Request::Enrol(Enrolment { person: None, .. })) {
+        store::expect_site(state)?;
+    }
     let since = Instant::now();
     let answer = loop {
         if let Ok(stream) = at_socket(state, UnixStream::connect) {

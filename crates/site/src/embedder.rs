@@ -17,6 +17,9 @@ pub trait PhotoEmbedder: Send + Sync {
     /// Of the person in an image file: the one in the box, or else the one whom `people_in_photo` chooses.
     fn embed_photo(&self, file: &[u8], person: Option<PhotoBox>) -> Result<Descriptor>;
 
+    /// The same person, as a picture that `embed_thumbnails` can take.
+    fn crop_photo(&self, file: &[u8], person: Option<PhotoBox>) -> Result<Thumbnail>;
+
     /// One for each, or `None` for one that cannot be decoded.
     fn embed_thumbnails(&self, thumbnails: &[Thumbnail]) -> Result<Vec<Option<Descriptor>>>;
 }

@@ -140,6 +140,7 @@ impl EventLog {
             seq: to,
             time: Time::new(tail.checkpoint.now, tail.checkpoint.to_utc),
             body: Body::StreamGap { from, to, reason },
+            name: None,
         };
         Ok(runs.into_iter().filter(|(from, to, _)| from <= to).map(gap).collect())
     }

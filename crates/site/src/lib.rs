@@ -12,6 +12,7 @@ mod clock;
 pub mod control;
 mod embedder;
 mod event_log;
+mod lookup;
 mod mot;
 mod privacy;
 mod queries;
@@ -25,12 +26,14 @@ mod status;
 pub mod store;
 #[cfg(test)]
 mod tests;
+mod totals;
 pub mod wire;
 mod writer;
 
 pub use clock::Clock;
 pub use embedder::PhotoEmbedder;
 pub use event_log::{EventLog, Log, SinkNote};
+pub use lookup::Lookup;
 pub use mot::{MotFiles, file_stem};
 pub use privacy::Privacy;
 pub use refusal::Refusal;

@@ -1,10 +1,13 @@
 //! From the store's rows to the API's replies, and from what a request names to what the store knows.
 
 use crate::Refusal;
-use crate::store::{AuditRow, Reader, Span, StoredTrack, TokenRow, TrackRow};
-use crate::wire::{AuditRecord, Caller, Journey, Person, PersonRef, Scope, Time, TrackSummary, likely_attributes};
+use crate::store::{AlertRow, AuditRow, Reader, Span, StoredTrack, SuggestionRow, TokenRow, TrackRow, WatchRow};
+use crate::wire::{
+    Alert, AuditRecord, Caller, Journey, Person, PersonRef, Scope, Suggestion, Time, TrackSummary, Watch, four_places,
+    likely_attributes,
+};
 use anyhow::{Result, ensure};
-use reidd_core::domain::{CameraId, PersonId, TrackId};
+use reidd_core::domain::{CameraId, PersonId, TrackId, WatchId};
 use ring::digest::{Context, SHA256};
 
 const MAX_JOURNEY_TRACKS: usize = 10_000;
@@ -104,6 +107,57 @@ pub fn journey(reader: Reader, id: PersonId) -> Result<Journey> {
     let newest_first = reader.track_rows(id, MAX_JOURNEY_TRACKS)?;
     let visits = newest_first.into_iter().rev().map(|row| summarise(row, to_utc)).collect();
     Ok(Journey { person: person(reader, id)?, visits })
+}
+
+pub fn open_suggestion(reader: Reader, id: u64) -> Result<SuggestionRow> {
+    let gone =
+        || Refusal::NotFound(format!("there is no suggestion {id}: it was accepted or dismissed, or has expired"));
+    Ok(reader.suggestion(id)?.ok_or_else(gone)?)
+}
+
+pub fn suggestion(reader: Reader, SuggestionRow { id, from, to, suggestion }: SuggestionRow) -> Result<Suggestion> {
+    Ok(Suggestion {
+        suggestion: id,
+        merge: suggestion.is_merge,
+        confidence: four_places(suggestion.confidence),
+        from: person(reader, from)?,
+        visit: track_summary(reader, suggestion.track)?,
+        to: person(reader, to)?,
+        to_visit: track_summary(reader, suggestion.origin)?,
+    })
+}
+
+pub fn watch(reader: Reader, id: WatchId) -> Result<Watch> {
+    let gone = || Refusal::NotFound(format!("the watchlist has no entry {}: removed, ended or erased", id.0));
+    let WatchRow { name, is_staff, min_confidence, reason, who, added, until } =
+        reader.watch_row(id)?.ok_or_else(gone)?;
+    Ok(Watch {
+        id,
+        name,
+        staff: is_staff,
+        min_confidence,
+        reason,
+        by: who,
+        added: Time::new(added, 0),
+        until: Time::new(until, 0),
+        pictures: reader.watch_thumbnails(id)?,
+        can_match: reader.can_match(id)?,
+    })
+}
+
+pub fn alert_row(reader: Reader, track: TrackId) -> Result<AlertRow> {
+    Ok(reader.alert(track)?.ok_or_else(|| Refusal::NotFound(format!("track {} has no alert", track.0)))?)
+}
+
+pub fn alert(reader: Reader, row: AlertRow) -> Result<Alert> {
+    Ok(Alert {
+        time: Time::new(row.time, reader.checkpoint()?.to_utc),
+        watch: watch(reader, row.watch)?,
+        confidence: row.confidence,
+        visit: track_summary(reader, row.track)?,
+        person: person(reader, owner(reader, row.track)?)?,
+        confirmed: row.confirmed,
+    })
 }
 
 pub fn caller(TokenRow { name, rights }: TokenRow) -> Result<Caller> {

@@ -1,10 +1,10 @@
-//! New vectors, made from their thumbnails, for tracks that another embedder described.
+//! New vectors, made from their thumbnails, for tracks and watchlist entries that another embedder described.
 //!
 //! It makes no difference which embedder that was. A track keeps the vector that its camera made beside the renewed
 //! one, so going back to the earlier embedder loses nothing.
 
 use crate::PhotoEmbedder;
-use crate::store::{Change, Reader, ReaderPool, Store};
+use crate::store::{Change, Portrait, Reader, ReaderPool, Store};
 use crate::writer::WriterHandle;
 use anyhow::Result;
 use log::{info, warn};
@@ -94,8 +94,27 @@ impl Renewal {
     }
 }
 
-fn embed(embedder: &dyn PhotoEmbedder, batch: Vec<(TrackId, Thumbnail)>) -> Result<Vec<(TrackId, Descriptor)>> {
-    let (tracks, thumbnails): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+/// Renews every picture of the watchlist, since an entry without a vector would miss its person.
+pub fn renew_watchlist(store: &mut Store, embedder: &dyn PhotoEmbedder) -> Result<()> {
+    for pictures in store.reader().renewable_watch_pictures()?.chunks(BATCH) {
+        let mut batch = Vec::new();
+        for &picture in pictures {
+            if let Some((_, portrait)) = store.reader().watch_portrait(picture)?
+                && let Some(thumbnail) = portrait.thumbnail.clone()
+            {
+                batch.push(((picture, portrait), thumbnail));
+            }
+        }
+        let renew = |((picture, portrait), vector)| {
+            Change::RenewPicture(picture, Portrait { renewed: Some(vector), ..portrait })
+        };
+        store.commit(embed(embedder, batch)?.into_iter().map(renew).collect(), store.checkpoint)?;
+    }
+    Ok(())
+}
+
+fn embed<T>(embedder: &dyn PhotoEmbedder, batch: Vec<(T, Thumbnail)>) -> Result<Vec<(T, Descriptor)>> {
+    let (subjects, thumbnails): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
     let vectors = embedder.embed_thumbnails(&thumbnails)?;
-    Ok(tracks.into_iter().zip(vectors).filter_map(|(track, vector)| Some((track, vector?))).collect())
+    Ok(subjects.into_iter().zip(vectors).filter_map(|(subject, vector)| Some((subject, vector?))).collect())
 }

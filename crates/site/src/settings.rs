@@ -1,6 +1,7 @@
 //! What a site is opened with.
 
 use crate::{MotFiles, PhotoEmbedder, Privacy};
+use jiff::tz::TimeZone;
 use reidd_core::link::Walk;
 use std::sync::Arc;
 
@@ -32,4 +33,6 @@ pub struct Settings {
     /// With cameras numbered by their place in `cameras`.
     pub walks: Vec<Walk>,
     pub privacy: Privacy,
+    /// Of the totals. `None` for the host's.
+    pub time_zone: Option<TimeZone>,
 }

@@ -8,8 +8,11 @@ mod check;
 mod manage;
 mod people;
 mod photos;
+mod report;
 mod site;
 mod state;
+mod times;
+mod watch;
 
 #[cfg(feature = "cameras")]
 pub use cameras::{Arguments, follow};
@@ -30,6 +33,10 @@ pub enum Command {
     Search(people::SearchArguments),
     /// Erase a person, a time range or everybody
     Forget(people::ForgetArguments),
+    /// Keep the watchlist: people who raise an alert, and staff
+    Watch(watch::Arguments),
+    /// Print visitors, visits and crossings by the hour or the day, as CSV
+    Report(report::Arguments),
     /// Copy the site's state, whether or not reidd is running
     Backup(manage::Backup),
     /// Make, list and revoke the API's tokens
@@ -54,6 +61,8 @@ pub fn run(command: Command, device: DeviceChoice) -> Result<()> {
         Command::Link(arguments) => site::link(arguments, device),
         Command::Search(arguments) => people::search(arguments),
         Command::Forget(arguments) => people::forget(arguments),
+        Command::Watch(arguments) => watch::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
         Command::Backup(arguments) => manage::backup(arguments),
         Command::Token(arguments) => manage::token(arguments),
         Command::Audit(arguments) => manage::audit(arguments),

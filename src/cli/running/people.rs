@@ -1,6 +1,7 @@
 //! `reidd search` and `reidd forget`.
 
 use super::state::State;
+use super::times;
 use crate::cli::print_json;
 use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
@@ -20,10 +21,10 @@ const MAX_PHOTO_BYTES: u64 = 32 << 20;
 #[derive(clap::Args)]
 struct Selection {
     /// Only tracks in view at or after this time: 2027-01-04T08:00:00Z, or a span before now such as 2h
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = times::past)]
     from: Option<Time>,
     /// Only tracks in view at or before this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = times::past)]
     to: Option<Time>,
     /// Only this camera's tracks
     #[arg(long, value_name = "NAME")]
@@ -79,19 +80,7 @@ pub struct ForgetArguments {
     selection: Selection,
 }
 
-fn time(text: &str) -> Result<Time, &'static str> {
-    let ago = || {
-        let span = text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;
-        jiff::Timestamp::now().checked_sub(span.abs()).ok()
-    };
-    text.parse()
-        .ok()
-        .or_else(ago)
-        .map(Time)
-        .ok_or("write a date, time and zone, as in 2027-01-04T08:00:00Z, or a span before now, as in 2h")
-}
-
-fn read_photo(path: &Path) -> Result<Vec<u8>> {
+pub fn read_photo(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(MAX_PHOTO_BYTES + 1).read_to_end(&mut bytes));
     let length = read.with_context(|| format!("cannot read {}", path.display()))? as u64;

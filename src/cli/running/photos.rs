@@ -7,7 +7,7 @@ use reidd_core::domain::{Descriptor, Detection, Rect, Thumbnail, UNIT};
 use reidd_site::wire::{PhotoBox, PhotoPeople, PhotoPerson};
 use reidd_site::{PhotoEmbedder, Refusal};
 use reidd_vision::nn::Runtime;
-use reidd_vision::{Detector, Embedder, Photo, Picture, crop_around};
+use reidd_vision::{Canvas, Detector, Embedder, Mask, Photo, Picture, crop_around};
 use std::sync::{Arc, OnceLock};
 
 /// A photo this many times as tall as wide may be a crop of one person already.
@@ -15,6 +15,9 @@ const CROP_SHAPE: f32 = 1.8;
 /// It is one, unless somebody is found in it who is under this share of its height, as in a phone's screenshot.
 const CROP_FILL: f32 = 0.5;
 const MIN_SCORE: f32 = 0.4;
+/// The `[height, width]` and JPEG quality of a crop that is kept: enough for any embedder to lose next to nothing.
+const KEPT_SIZE: [usize; 2] = [256, 128];
+const KEPT_QUALITY: u8 = 92;
 
 /// `photo` and `found` are in pixels.
 fn people_among(photo: Rect, mut found: Vec<Detection>) -> PhotoPeople {
@@ -66,6 +69,16 @@ impl Photos {
         let detector = loaded(&self.detector, || load_detector(&self.models, &self.runtime))?;
         Ok(people_among(picture.bounds(), detector.detect(picture)?))
     }
+
+    /// What the embedder is given of a person, in pixels.
+    fn crop_in(&self, picture: Picture, person: Option<PhotoBox>) -> Result<Rect> {
+        let nobody = "nobody was found in the photo; crop it to the person, from head to foot, or give their box";
+        let person = match person {
+            Some(PhotoBox(person)) => person,
+            None => self.people_in(picture)?.chosen.ok_or_else(|| Refusal::Invalid(nobody.to_owned()))?,
+        };
+        Ok(crop_around(person.mapped(UNIT, picture.bounds()), picture))
+    }
 }
 
 impl PhotoEmbedder for Photos {
@@ -84,13 +97,15 @@ impl PhotoEmbedder for Photos {
     fn embed_photo(&self, file: &[u8], person: Option<PhotoBox>) -> Result<Descriptor> {
         let photo = decode(file)?;
         let picture = photo.picture();
-        let nobody = "nobody was found in the photo; crop it to the person, from head to foot, or give their box";
-        let person = match person {
-            Some(PhotoBox(person)) => person,
-            None => self.people_in(picture)?.chosen.ok_or_else(|| Refusal::Invalid(nobody.to_owned()))?,
-        };
-        let crop = crop_around(person.mapped(UNIT, picture.bounds()), picture);
+        let crop = self.crop_in(picture, person)?;
         self.embedder()?.embed([(picture, crop)])?.pop().context("the embedder gave no vector")
+    }
+
+    fn crop_photo(&self, file: &[u8], person: Option<PhotoBox>) -> Result<Thumbnail> {
+        let photo = decode(file)?;
+        let picture = photo.picture();
+        let region = self.crop_in(picture, person)?.mapped(picture.bounds(), UNIT);
+        Ok(Thumbnail(Canvas::of(picture, region, KEPT_SIZE, &Mask::default()).jpeg(KEPT_QUALITY)?.into()))
     }
 
     fn embed_thumbnails(&self, thumbnails: &[Thumbnail]) -> Result<Vec<Option<Descriptor>>> {

@@ -3,12 +3,17 @@
 use super::{CameraId, Description, Rect, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct TrackId(pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct PersonId(pub u64);
+
+/// An entry of the watchlist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct WatchId(pub u64);
 
 /// The last of each number that a site has given out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,6 +47,21 @@ pub enum RevisionReason {
     Operator,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    In,
+    Out,
+}
+
+/// What somebody did at a zone or a line.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Movement {
+    Entered,
+    Left { seconds: f32 },
+    Crossed(Direction),
+}
+
 /// The track that an event is about.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Subject {
@@ -51,7 +71,7 @@ pub struct Subject {
     pub description: Option<Description>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum EventKind {
     CameraUp(CameraId),
     CameraDown(CameraId, DownReason),
@@ -62,11 +82,13 @@ pub enum EventKind {
     PersonCorrected { subject: Subject, person: PersonId, was: PersonId, supersedes: u64, reason: RevisionReason },
     PersonMerged { person: PersonId, was: PersonId, reason: RevisionReason },
     PersonErased(PersonId),
+    Passage { camera: CameraId, track: TrackId, name: Arc<str>, movement: Movement },
+    WatchMatched { subject: Subject, person: PersonId, watch: WatchId, name: Arc<str>, confidence: f32 },
     HealthChanged,
     Heartbeat,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub seq: u64,
     pub time: Timestamp,

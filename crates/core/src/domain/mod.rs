@@ -13,7 +13,9 @@ mod time;
 
 pub use description::{ATTRIBUTES, Description};
 pub use descriptor::{Descriptor, add_scaled, dot, levelled};
-pub use event::{Counters, DownReason, Event, EventKind, PersonId, RevisionReason, Subject, TrackId};
+pub use event::{
+    Counters, Direction, DownReason, Event, EventKind, Movement, PersonId, RevisionReason, Subject, TrackId, WatchId,
+};
 pub use identities::Identities;
 pub use rect::{Detection, Rect, UNIT};
 pub use secret::Secret;

@@ -1,6 +1,6 @@
 //! Ids and times as SQLite's integers. Only the crate that owns a type can say how it is stored.
 
-use super::{CameraId, PersonId, Timestamp, TrackId};
+use super::{CameraId, PersonId, Timestamp, TrackId, WatchId};
 use rusqlite::types::{FromSql, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Result, ToSql};
 
@@ -20,4 +20,4 @@ macro_rules! integer_columns {
     )*};
 }
 
-integer_columns!(CameraId, PersonId, Timestamp, TrackId);
+integer_columns!(CameraId, PersonId, Timestamp, TrackId, WatchId);

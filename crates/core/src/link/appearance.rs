@@ -1,6 +1,6 @@
 //! Weighs whether two groups of tracks look like one person.
 
-use super::calibration::{Commonness, Comparison, Pair, Separation};
+use super::calibration::{Calibration, Commonness, Comparison, Pair, Separation};
 use super::cohort::Cohort;
 use super::gallery::{Gallery, Track};
 use super::metric::Metric;
@@ -30,6 +30,8 @@ pub struct AppearanceModel {
     /// The people who have been learned from, now and when `views` was last emptied.
     people: f32,
     people_at_refresh: f32,
+    /// Rises whenever views that were worked out before have become stale.
+    pub refreshes: u64,
 }
 
 /// A track as it looks without its camera.
@@ -113,21 +115,26 @@ impl AppearanceModel {
         if let Some(view) = self.views.get(&track.id) {
             return Some(view.clone());
         }
+        let view = self.fresh_view(track, gallery)?;
+        if self.views.len() >= MAX_VIEWS {
+            self.refresh();
+        }
+        self.views.insert(track.id, view.clone());
+        Some(view)
+    }
+
+    /// As `view`, but it is not kept.
+    pub fn fresh_view(&self, track: &Track, gallery: &Gallery) -> Option<View> {
         let vector = self.normalisation.view(track).filter(|_| track.crops() > 0)?;
         let crops = track.crops() as f32;
-        let view = View {
+        Some(View {
             commonness: self.cohorts[usize::from(track.is_grey())].commonness(track, &vector, gallery),
             vector,
             camera: track.camera(),
             time: track.sighting.last.time,
             reliability: crops / (crops + HALF_CROPS),
             is_grey: track.is_grey(),
-        };
-        if self.views.len() >= MAX_VIEWS {
-            self.refresh();
-        }
-        self.views.insert(track.id, view.clone());
-        Some(view)
+        })
     }
 
     /// For a track that has changed.
@@ -138,6 +145,7 @@ impl AppearanceModel {
     /// For a change in how all tracks are viewed.
     pub fn refresh(&mut self) {
         self.views.clear();
+        self.refreshes += 1;
         self.people_at_refresh = self.people;
     }
 
@@ -178,16 +186,25 @@ impl AppearanceModel {
         }
     }
 
-    /// The log of how much likelier the two groups' looks are in one person than in two. Like is compared with like,
-    /// in colour if both have it.
+    /// The log of how much likelier the two groups' looks are in one person than in two.
     pub fn log_odds(&self, a: &[&View], b: &[&View]) -> f32 {
+        self.weigh(a, b, Calibration::log_odds)
+    }
+
+    /// The same, where one group is an entry of the watchlist.
+    pub fn log_odds_of_enrolled(&self, a: &[&View], b: &[&View]) -> f32 {
+        self.weigh(a, b, Calibration::log_odds_of_enrolled)
+    }
+
+    /// Like is compared with like, in colour if both have it.
+    fn weigh(&self, a: &[&View], b: &[&View], log_odds: fn(&Calibration, Comparison) -> f32) -> f32 {
         for is_grey in [false, true] {
             if let (Some(a), Some(b)) = (Pooled::new(a, is_grey), Pooled::new(b, is_grey)) {
-                return self.cohorts[usize::from(is_grey)].calibration.log_odds(a.compare(&b));
+                return log_odds(&self.cohorts[usize::from(is_grey)].calibration, a.compare(&b));
             }
         }
         let either = |views| Pooled::new(views, false).or_else(|| Pooled::new(views, true));
         let (Some(a), Some(b)) = (either(a), either(b)) else { return 0.0 };
-        (ACROSS_GREY * self.cohorts[0].calibration.log_odds(a.compare(&b))).min(MOST_ACROSS_GREY)
+        (ACROSS_GREY * log_odds(&self.cohorts[0].calibration, a.compare(&b))).min(MOST_ACROSS_GREY)
     }
 }

@@ -27,6 +27,19 @@ pub struct Choice {
     pub likeness: f32,
 }
 
+/// Gives each of a track's origins its opposition and its probability. Returns the sum of all odds, those of being
+/// somebody new included.
+fn share_out(origins: &mut [Origin], opposition: Vec<Vec<(TrackId, f64)>>) -> f64 {
+    for (origin, opposition) in origins.iter_mut().zip(opposition) {
+        origin.opposition = opposition;
+    }
+    let total = 1.0 + origins.iter().map(|origin| origin.contested_odds(None)).sum::<f64>();
+    for origin in origins {
+        origin.probability = (origin.contested_odds(None) / total) as f32;
+    }
+    total
+}
+
 impl Linker {
     /// Updates the probabilities of the tracks' origins, and those of the tracks that they contend with, which it returns.
     pub(super) fn associate(&mut self, tracks: &[TrackId]) -> Vec<TrackId> {
@@ -86,15 +99,14 @@ impl Linker {
     }
 
     /// For each of the track's origins, the claims on the same departure and its rivals' claims on the same person.
-    fn opposition(&self, track: &Track) -> Vec<Vec<(TrackId, f64)>> {
-        let person_of = |origin: &Origin| self.gallery.get(origin.track).and_then(Track::person);
+    fn opposition(&self, track: &Track, origins: &[Origin]) -> Vec<Vec<(TrackId, f64)>> {
+        let person_of = |origin: &Origin| self.gallery.track(origin.track).person();
         let heard = |claim: &Claim| (claim.by, self.strength_for(track.id, claim));
         let mut opposition = Vec::new();
-        for origins in self.window.origins(track.id).chunk_by(|a, b| person_of(a) == person_of(b)) {
-            let rivals = LazyCell::new(|| match person_of(&origins[0]) {
-                Some(person) => self.rival_claims(track, person).map(heard).collect(),
-                // The origin has been erased or has expired.
-                None => vec![(track.id, f64::INFINITY)],
+        for origins in origins.chunk_by(|a, b| person_of(a) == person_of(b)) {
+            let rivals = LazyCell::new(|| {
+                let claims = person_of(&origins[0]).into_iter().flat_map(|person| self.rival_claims(track, person));
+                Vec::from_iter(claims.map(heard))
             });
             for origin in origins {
                 let mut claims = Vec::new();
@@ -111,17 +123,14 @@ impl Linker {
     /// Returns the tracks that contend with this one.
     fn pass_messages(&mut self, id: TrackId) -> Vec<TrackId> {
         let Some(track) = self.gallery.get(id) else { return Vec::new() };
-        let opposition = self.opposition(track);
+        self.window.drop_origins(id, |origin| self.gallery.get(origin).is_none());
+        let opposition = self.opposition(track, self.window.origins(id));
         let origins = self.window.origins_mut(id);
-        for (origin, opposition) in origins.iter_mut().zip(opposition) {
-            origin.opposition = opposition;
-        }
-        let total = 1.0 + origins.iter().map(|origin| origin.contested_odds(None)).sum::<f64>();
+        let total = share_out(origins, opposition);
         let mut claims = Vec::new();
         let mut contenders = Vec::new();
         for origin in origins {
             let contested = origin.contested_odds(None);
-            origin.probability = (contested / total) as f32;
             if origin.odds >= LEAST_TO_CLAIM {
                 let strength = origin.odds / (total - contested).max(1.0);
                 claims.push(Claim { by: id, on: origin.track, strength, is_exclusive: origin.is_exclusive() });
@@ -137,7 +146,18 @@ impl Linker {
 
     /// Likeliest first.
     pub(super) fn choices(&self, id: TrackId) -> Vec<Choice> {
-        let mut origins: Vec<_> = self.window.origins(id).iter().collect();
+        self.choices_among(self.window.origins(id))
+    }
+
+    /// The choices that a track would have with these origins. It claims none of them.
+    pub(super) fn choices_if(&self, track: &Track, mut origins: Vec<Origin>) -> Vec<Choice> {
+        let opposition = self.opposition(track, &origins);
+        share_out(&mut origins, opposition);
+        self.choices_among(&origins)
+    }
+
+    fn choices_among(&self, origins: &[Origin]) -> Vec<Choice> {
+        let mut origins = Vec::from_iter(origins);
         origins.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         let mut choices: Vec<Choice> = Vec::new();
         for origin in origins {

@@ -31,6 +31,9 @@ const TAIL: f32 = 1.75;
 const WITHIN_SPREAD: f32 = 0.1;
 /// The share of one person's pairs in which a bad crop or a change of coat leaves them looking like strangers.
 const UNRECOGNISABLE: f64 = 0.002;
+/// A picture's similarity to the track that it was cut from, and the share of enrolled people's tracks that are as like.
+const SAME_VIEW: f32 = 0.8;
+const SAME_VIEW_SHARE: f64 = 0.2;
 
 /// A weighted mean that fades.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -203,15 +206,29 @@ impl Calibration {
     /// The log of how much likelier this likeness is in one person than in two.
     pub fn log_odds(&self, seen: Comparison) -> f32 {
         let (own, own_variance) = self.expected(seen);
-        let within_share = seen.gains[Separation::Moments as usize] / seen.gains.iter().sum::<f32>();
-        let spread = (seen.others.variance.sqrt() * (1.0 + WITHIN_SPREAD * within_share)).max(LEAST_STRANGER_SPREAD);
-        let similarity = seen.similarity - within_share * seen.others.same_room;
+        seen.odds(own, own_variance).ln() as f32
+    }
+
+    /// The same for a picture that was enrolled, which may have been cut from the very view that it is compared with.
+    pub fn log_odds_of_enrolled(&self, seen: Comparison) -> f32 {
+        let (own, own_variance) = self.expected(seen);
+        let same_view = seen.odds(SAME_VIEW, FIRST_OWN_SPREAD.powi(2));
+        ((1.0 - SAME_VIEW_SHARE) * seen.odds(own, own_variance) + SAME_VIEW_SHARE * same_view).ln() as f32
+    }
+}
+
+impl Comparison {
+    /// How much likelier it is in one person, whose similarity would have this mean and variance, than in two.
+    fn odds(self, own: f32, own_variance: f32) -> f64 {
+        let within_share = self.gains[Separation::Moments as usize] / self.gains.iter().sum::<f32>();
+        let spread = (self.others.variance.sqrt() * (1.0 + WITHIN_SPREAD * within_share)).max(LEAST_STRANGER_SPREAD);
+        let similarity = self.similarity - within_share * self.others.same_room;
         // Outside these bounds the ratio of the two curves would turn back.
         let similarity = similarity.max(-spread).min(own + own_variance * TAIL / spread);
         let one = bell(similarity, own, own_variance);
         let two = bell_with_tail(similarity, spread);
         // If one person in ten looks like this, no likeness is worth more than ten to one.
-        ((one + UNRECOGNISABLE * two) / (two + f64::from(seen.others.twins) * one)).ln() as f32
+        (one + UNRECOGNISABLE * two) / (two + f64::from(self.others.twins) * one)
     }
 }
 

@@ -12,7 +12,7 @@ const LEAST_TO_LINK: f32 = 0.65;
 /// timing would otherwise make links, and then learn from them.
 const LEAST_LIKENESS: f32 = 1.0;
 /// For joining two journeys, which spoils both if it is wrong.
-const LEAST_TO_MERGE: f32 = 0.8;
+pub const LEAST_TO_MERGE: f32 = 0.8;
 /// A link is taken back once it is less likely than this.
 const LEAST_TO_KEEP: f32 = 0.3;
 
@@ -20,11 +20,16 @@ impl Linker {
     /// Whether the track was linked to somebody whom it now probably is not.
     pub(super) fn is_outbid(&self, id: TrackId) -> bool {
         let Some(track) = self.gallery.get(id) else { return false };
-        !self.is_first(track) && standing(track, &self.choices(id)) < LEAST_TO_KEEP
+        !self.is_first(track) && self.standing_of(id) < LEAST_TO_KEEP
+    }
+
+    /// The probability that it carries on from another track of its person.
+    pub(super) fn standing_of(&self, id: TrackId) -> f32 {
+        standing(self.gallery.track(id), &self.choices(id))
     }
 
     /// Whether no track of its person started before it.
-    fn is_first(&self, track: &Track) -> bool {
+    pub(super) fn is_first(&self, track: &Track) -> bool {
         let mut others = track.person().into_iter().flat_map(|person| self.gallery.tracks_of(person));
         others.all(|other| other.order() >= track.order())
     }
@@ -80,15 +85,14 @@ impl Linker {
         self.learn_look(id, person);
     }
 
-    fn is_recognised(&self, track: &Track, choice: &Choice) -> bool {
+    pub(super) fn is_recognised(&self, track: &Track, choice: &Choice) -> bool {
         let origin = &self.gallery.track(choice.origin).sighting;
         choice.likeness >= LEAST_LIKENESS || may_be_on_path(origin, &track.sighting)
     }
 
     /// Whether the track's claim is stronger than that of each rival who has the person now.
     fn may_take(&self, track: &Track, choice: &Choice) -> bool {
-        let is_weaker =
-            |rival: &Track| !self.is_settled(rival) && standing(rival, &self.choices(rival.id)) < choice.probability;
+        let is_weaker = |rival: &Track| !self.is_settled(rival) && self.standing_of(rival.id) < choice.probability;
         self.rivals(track, choice.person).all(is_weaker)
     }
 

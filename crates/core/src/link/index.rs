@@ -5,6 +5,7 @@
 //! whatever they do not cover yet is scanned. So a graph can be thrown away at any moment, which is how it forgets:
 //! hnsw_rs cannot delete.
 
+use super::allowance::Allowance;
 use super::flat_index::{Entry, FlatIndex};
 use super::hash::{BinaryHash, distance};
 use crate::domain::{Timestamp, TrackId};
@@ -100,21 +101,37 @@ impl Rebuild {
     }
 }
 
-#[derive(Default)]
 pub struct Index {
     pub flat: FlatIndex,
-    pub(super) limits: Limits,
+    limits: Limits,
     segments: VecDeque<Segment>,
     discarded: Vec<Graph>,
     rebuilding: bool,
-    /// Hashes that were scanned, less what time has allowed up to `paid_until`.
-    debt: Cell<f32>,
-    paid_until: Option<Timestamp>,
+    /// Counts the hashes that may be scanned.
+    allowance: Allowance,
     /// The allowance has run out at least once.
     needs_graphs: Cell<bool>,
 }
 
+impl Default for Index {
+    fn default() -> Self {
+        Self::new(Limits::default())
+    }
+}
+
 impl Index {
+    pub(super) fn new(limits: Limits) -> Self {
+        Self {
+            flat: FlatIndex::default(),
+            limits,
+            segments: VecDeque::new(),
+            discarded: Vec::new(),
+            rebuilding: false,
+            allowance: Allowance::new(limits.scan_rate, limits.scan_rate * BURST_SECONDS),
+            needs_graphs: Cell::new(false),
+        }
+    }
+
     /// Returns its place. `capacity` is the most entries that the index is expected to hold.
     pub fn insert(&mut self, entry: Entry, capacity: usize) -> usize {
         let place = self.flat.places().end;
@@ -175,20 +192,13 @@ impl Index {
 
     /// Allows scans for the time that has passed.
     pub fn pass_time(&mut self, now: Timestamp) {
-        let before = self.paid_until.replace(now).unwrap_or(now);
-        let paid = now.seconds_since(before).max(0.0) * self.limits.scan_rate;
-        self.debt.update(|debt| (debt - paid).max(0.0));
-        // Sightings come a little out of order, but files may also begin at any time.
-        if (-1.0..0.0).contains(&now.seconds_since(before)) {
-            self.paid_until = Some(before);
-        }
+        self.allowance.earn(now);
     }
 
     /// About the nearest `count`, in no order.
     pub fn nearest(&self, hash: &BinaryHash, count: usize) -> Vec<TrackId> {
         let places = self.flat.places();
-        if self.debt.get() + places.len() as f32 <= self.limits.scan_rate * BURST_SECONDS {
-            self.debt.update(|debt| debt + places.len() as f32);
+        if self.allowance.spend(places.len() as f32) {
             return nearest_of(self.flat.shortlist(vec![places], hash, count), hash, count);
         }
         self.needs_graphs.set(true);
@@ -203,7 +213,7 @@ impl Index {
 
     /// As if the allowance for scans were spent for good.
     pub fn rely_on_graphs(&mut self) {
-        self.debt.set(f32::INFINITY);
+        self.allowance = Allowance::new(0.0, 0.0);
         self.needs_graphs.set(true);
     }
 

@@ -1,17 +1,21 @@
 //! Turns sightings into events, and keeps what is learned from them.
 
+use super::allowance::Allowance;
 use super::appearance::AppearanceModel;
 use super::cohort::{Cohort, SAMPLE};
 use super::gallery::{Gallery, Track};
 use super::index::{Rebuild, Rebuilt};
 use super::learned::Learned;
 use super::metric::Metric;
-use super::review::Allowance;
+use super::normalisation::Query;
+use super::review::review_allowance;
 use super::rules::Rules;
+use super::suggestions::Suggestion;
 use super::transit::Transit;
+use super::watchlist::Watchlist;
 use super::window::Window;
 use crate::domain::{
-    CameraId, Counters, Event, EventKind, PersonId, Presence, Sighting, Subject, Timestamp, TrackId, TrackKey,
+    CameraId, Counters, Event, EventKind, PersonId, Presence, Sighting, Subject, Timestamp, TrackId, TrackKey, WatchId,
 };
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -36,6 +40,7 @@ pub struct Linker {
     pub(super) appearance: AppearanceModel,
     pub(super) transit: Transit,
     pub(super) window: Window,
+    pub(super) watchlist: Watchlist,
     pub(super) allowance: Allowance,
     /// The length of the embedder's vectors.
     pub(super) width: Option<usize>,
@@ -44,6 +49,8 @@ pub struct Linker {
     /// When silent tracks were last looked for.
     swept: Timestamp,
     events: Vec<Event>,
+    pub(super) suggestions: Vec<Suggestion>,
+    pub(super) staff: Vec<(TrackId, WatchId)>,
 }
 
 impl Linker {
@@ -59,11 +66,14 @@ impl Linker {
             appearance: AppearanceModel::default(),
             transit,
             window: Window::default(),
-            allowance: Allowance::default(),
+            watchlist: Watchlist::default(),
+            allowance: review_allowance(),
             width: None,
             now: Timestamp::default(),
             swept: Timestamp(i64::MIN),
             events: Vec::new(),
+            suggestions: Vec::new(),
+            staff: Vec::new(),
         }
     }
 
@@ -130,6 +140,11 @@ impl Linker {
         self.open.iter().filter_map(|(&key, open)| open.id.map(|id| (key, id, self.gallery.track(id).person())))
     }
 
+    /// `None` unless the track is open, and has not been erased.
+    pub fn track_id(&self, key: TrackKey) -> Option<TrackId> {
+        self.open.get(&key)?.id
+    }
+
     /// Work on the index, to be run on any thread. There is none until the last has been finished.
     pub fn take_rebuild(&mut self) -> Option<Rebuild> {
         self.gallery.index.take_rebuild()
@@ -161,6 +176,7 @@ impl Linker {
             }
             self.end_tracks(|_, open| now.seconds_since(open.heard) > SILENCE);
             self.appearance.prune(&self.gallery);
+            self.watchlist.matched.retain(|&id| self.gallery.get(id).is_some());
         }
         self.gallery.index.pass_time(now);
         self.gallery.expire(now.plus(-self.rules.window_seconds), self.rules.max_tracks);
@@ -214,8 +230,8 @@ impl Linker {
     }
 
     /// Puts a track in the gallery, without its vector if that is of another model than the rest. Returns what it
-    /// replaces.
-    fn admit(&mut self, mut track: Track) -> Option<Box<Track>> {
+    /// replaces, and what to search by.
+    fn admit(&mut self, mut track: Track) -> (Option<Box<Track>>, Option<Query>) {
         let width = track.sighting.appearance.as_ref().map(|appearance| appearance.descriptor.values().len());
         if width.is_some() && width != self.width {
             if self.gallery.has_vectors() {
@@ -226,8 +242,9 @@ impl Linker {
             }
         }
         self.appearance.forget_view(track.id);
-        let hash = self.appearance.normalisation.hash(&track);
-        self.gallery.put(track, hash)
+        let query = self.appearance.normalisation.query(&track);
+        let before = self.gallery.put(track, query.as_ref().map(|query| query.hash));
+        (before, query)
     }
 
     fn record(&mut self, sighting: Sighting) -> Option<TrackId> {
@@ -238,7 +255,8 @@ impl Linker {
         let open = self.open.entry(key).or_insert(Open { id: Some(TrackId(self.counters.track)), heard });
         open.heard = heard;
         let id = open.id?;
-        let before = self.admit(Track::new(id, sighting, self.gallery.get(id).and_then(|track| track.verdict)));
+        let verdict = self.gallery.get(id).and_then(|track| track.verdict);
+        let (before, query) = self.admit(Track::new(id, sighting, verdict));
         let track = self.gallery.track(id);
         if let Some(before) = before.filter(|before| before.crops() < track.crops()) {
             self.appearance.normalisation.learn_change(&before, track);
@@ -248,7 +266,9 @@ impl Linker {
             self.transit.count_start(key.camera, self.now);
             self.announce(first.time, EventKind::TrackStarted(subject));
         }
-        self.search(id);
+        if let Some(query) = query {
+            self.search(id, query);
+        }
         Some(id)
     }
 

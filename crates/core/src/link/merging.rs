@@ -42,10 +42,7 @@ impl Linker {
     /// A track that matches somebody besides its own person hints that the two are one. The later of their first tracks
     /// is then reviewed, however old, with the other person among its candidates.
     pub(super) fn suspect_namesakes(&mut self, id: TrackId) {
-        let Some(person) = self.gallery.get(id).and_then(Track::person).filter(|&person| !self.is_pinned(person))
-        else {
-            return;
-        };
+        let Some(person) = self.gallery.get(id).and_then(Track::person) else { return };
         let plausible = self.window.origins(id).iter().filter(|origin| origin.odds > SUSPICIOUS_ODDS);
         let people: BTreeSet<_> = plausible.filter_map(|origin| self.gallery.get(origin.track)?.person()).collect();
         for other in people {

@@ -7,6 +7,7 @@
 //!
 //! There is no I/O, thread or clock here.
 
+mod allowance;
 mod appearance;
 mod association;
 mod calibration;
@@ -28,10 +29,13 @@ mod review;
 mod rules;
 mod search;
 mod side;
+mod suggestions;
 #[cfg(test)]
 mod tests;
 mod traffic;
 mod transit;
+mod watching;
+mod watchlist;
 mod window;
 
 pub use flat_index::Entry;
@@ -43,3 +47,5 @@ pub use linker::Linker;
 pub use metric::Metric;
 pub use rules::{Rules, Walk};
 pub use search::LINKING_BREADTH;
+pub use suggestions::Suggestion;
+pub use watchlist::{Watch, WatchPicture};

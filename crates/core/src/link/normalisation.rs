@@ -38,6 +38,12 @@ pub struct StoredMean {
     step: f32,
 }
 
+/// What a track is searched and indexed by.
+pub struct Query {
+    pub centred: Vec<f32>,
+    pub hash: BinaryHash,
+}
+
 #[derive(Default)]
 struct Sum {
     values: Vec<f32>,
@@ -109,9 +115,9 @@ impl Normalisation {
         Some(levelled(self.centre(track, values, |sum| &sum.values)))
     }
 
-    /// Hashes leave the metric out, so that it can change under a full index.
-    pub fn hash(&self, track: &Track) -> Option<BinaryHash> {
-        self.centred(track).map(|values| BinaryHash::new(&values))
+    /// It leaves the metric out, so that the metric can change under a full index.
+    pub fn query(&self, track: &Track) -> Option<Query> {
+        self.centred(track).map(|centred| Query { hash: BinaryHash::new(&centred), centred })
     }
 
     /// What is compared.

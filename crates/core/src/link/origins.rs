@@ -7,6 +7,7 @@ use super::traffic::AT_ONCE;
 use super::transit::{arrival, seen_until};
 use super::window::Origin;
 use crate::domain::{PersonId, TrackId};
+use std::collections::BTreeSet;
 
 /// Origins with log odds under this are dropped.
 const HOPELESS: f32 = -6.0;
@@ -18,8 +19,13 @@ impl Linker {
     pub(super) fn weigh(&mut self, id: TrackId) {
         let track = self.gallery.track(id);
         let mut people = self.candidates(track);
-        people.extend(track.person());
-        let followers = self.followers(track);
+        people.retain(|&person| !self.is_barred(track, person));
+        let origins = self.origins_among(people, id);
+        self.window.set_origins(id, origins);
+    }
+
+    pub(super) fn origins_among(&mut self, people: BTreeSet<PersonId>, id: TrackId) -> Vec<Origin> {
+        let followers = self.followers(self.gallery.track(id));
         let followers = self.views(&followers);
         let mut origins = Vec::new();
         if let Some(own) = self.appearance.view(self.gallery.track(id), &self.gallery) {
@@ -30,7 +36,7 @@ impl Linker {
                 }
             }
         }
-        self.window.set_origins(id, origins);
+        origins
     }
 
     pub(super) fn views(&mut self, tracks: &[TrackId]) -> Vec<View> {
@@ -48,7 +54,7 @@ impl Linker {
     fn journey_before(&self, person: PersonId, track: &Track) -> Vec<&Track> {
         let is_rival = |other: &Track| self.transit.excludes(&other.sighting, &track.sighting);
         let mut journey: Vec<_> = self.others_of(person, track.id).collect();
-        if self.is_barred(track, person) || journey.iter().any(|other| is_rival(other) && self.is_settled(other)) {
+        if journey.iter().any(|other| is_rival(other) && self.is_settled(other)) {
             return Vec::new();
         }
         journey.sort_by_key(|other| other.order());
@@ -97,10 +103,7 @@ impl Linker {
     fn origin_in_later(&mut self, person: PersonId, id: TrackId, own: &View) -> Option<Origin> {
         let track = self.gallery.track(id);
         let first = self.gallery.tracks_of(person).min_by_key(|other| other.order())?;
-        if first.order() <= track.order()
-            || self.is_barred(track, person)
-            || self.rivals(track, person).next().is_some()
-        {
+        if first.order() <= track.order() || self.rivals(track, person).next().is_some() {
             return None;
         }
         let timing = self.transit.log_odds(&track.sighting, &first.sighting, self.now);

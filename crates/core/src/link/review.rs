@@ -1,8 +1,9 @@
 //! When each track is weighed: at each sighting, when another's answer puts it in doubt, and ever more seldom after that.
 
+use super::allowance::Allowance;
 use super::linker::Linker;
 use super::window::URGENT;
-use crate::domain::{Timestamp, TrackId};
+use crate::domain::TrackId;
 
 /// An ended track is reviewed after this share of the time since it was last seen, but not more often than this,
 /// until it is this old.
@@ -17,23 +18,9 @@ const MAX_WINDOW: usize = 20_000;
 /// The most reviews that one frame's decisions may set off at once.
 const MAX_URGENT: usize = 16;
 
-/// The reviews that may be made now.
-#[derive(Default)]
-pub struct Allowance {
-    reviews: f32,
-    /// The time up to which they have been earned.
-    until: Timestamp,
-}
-
-impl Allowance {
-    fn earn(&mut self, now: Timestamp) {
-        let earned = now.seconds_since(self.until).max(0.0) * REVIEWS_A_SECOND;
-        self.reviews = (self.reviews + earned).min(MOST_SAVED_REVIEWS);
-        // Sightings come a little out of order, which earns nothing; but files may also begin at any time.
-        if now > self.until || self.until.seconds_since(now) > WINDOW_SECONDS {
-            self.until = now;
-        }
-    }
+/// Counts the reviews that may be made.
+pub fn review_allowance() -> Allowance {
+    Allowance::new(REVIEWS_A_SECOND, MOST_SAVED_REVIEWS)
 }
 
 impl Linker {
@@ -60,8 +47,7 @@ impl Linker {
     pub(super) fn review_due(&mut self) {
         self.allowance.earn(self.now);
         while let Some(id) = self.window.most_overdue(self.now) {
-            if self.allowance.reviews >= 1.0 {
-                self.allowance.reviews -= 1.0;
+            if self.allowance.spend(1.0) {
                 self.review(vec![id]);
             } else if self.window.len() > MAX_WINDOW {
                 self.window.remove(id);
@@ -73,8 +59,13 @@ impl Linker {
 
     fn review(&mut self, mut tracks: Vec<TrackId>) {
         tracks.retain(|&id| {
-            let is_revisable = self.gallery.get(id).is_some_and(|track| !track.is_pinned() && track.crops() > 0);
+            let track = self.gallery.get(id).filter(|track| track.crops() > 0);
+            let is_revisable = track.is_some_and(|track| !track.is_pinned());
             if !is_revisable {
+                if track.is_some() {
+                    self.suggest(id);
+                    self.look_out(id);
+                }
                 self.window.remove(id);
             }
             is_revisable
@@ -84,8 +75,7 @@ impl Linker {
             self.weigh(id);
         }
         let contenders = self.associate(&tracks);
-        let sureness = |&id: &TrackId| self.choices(id).first().map_or(0.0, |best| best.probability);
-        tracks.sort_by(|a, b| sureness(b).total_cmp(&sureness(a)));
+        let tracks = self.surest_first(tracks);
         for &id in &tracks {
             self.learn_from(id);
             self.schedule_review(id);
@@ -95,6 +85,8 @@ impl Linker {
             self.evict_rivals(id);
         }
         for &id in &tracks {
+            self.suggest(id);
+            self.look_out(id);
             let track = self.gallery.track(id);
             if !track.is_open() && self.now.seconds_since(track.sighting.last.time) > WINDOW_SECONDS {
                 self.window.remove(id);
@@ -105,6 +97,13 @@ impl Linker {
                 self.window.hasten(id);
             }
         }
+    }
+
+    fn surest_first(&self, tracks: Vec<TrackId>) -> Vec<TrackId> {
+        let sureness = |id| self.choices(id).first().map_or(0.0, |best| best.probability);
+        let mut ranked: Vec<_> = tracks.into_iter().map(|id| (sureness(id), id)).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.into_iter().map(|(_, id)| id).collect()
     }
 
     fn schedule_review(&mut self, id: TrackId) {

@@ -1,8 +1,8 @@
 //! Finds the people worth weighing for a track: those who look like it anywhere, and those who have just been near.
 
 use super::gallery::Track;
-use super::hash::BinaryHash;
 use super::linker::Linker;
+use super::normalisation::Query;
 use crate::domain::{PersonId, TrackId, dot};
 use std::collections::BTreeSet;
 
@@ -18,10 +18,8 @@ const JUST_ENDED: usize = 6;
 
 impl Linker {
     /// Notes the tracks that may be the same person as an open one. Its later reviews weigh the same tracks.
-    pub(super) fn search(&mut self, id: TrackId) {
+    pub(super) fn search(&mut self, id: TrackId, Query { centred, hash }: Query) {
         let track = self.gallery.track(id);
-        let Some(centred) = self.appearance.normalisation.centred(track) else { return };
-        let hash = BinaryHash::new(&centred);
         let recent = self.window.entry(id);
         if track.crops() >= recent.searched_crops.saturating_mul(SEARCH_GROWTH) {
             recent.lookalikes = self.gallery.index.nearest(&hash, LINKING_BREADTH);
@@ -57,9 +55,9 @@ impl Linker {
         scored.into_iter().take(ANYWHERE).map(|(_, other)| other.id).collect()
     }
 
-    /// Whoever its candidate tracks now are.
+    /// Whoever it and its candidate tracks now are.
     pub(super) fn candidates(&self, track: &Track) -> BTreeSet<PersonId> {
         let tracks = self.window.get(track.id).into_iter().flat_map(|recent| &recent.candidates);
-        tracks.filter_map(|&id| self.gallery.get(id)?.person()).collect()
+        tracks.filter_map(|&id| self.gallery.get(id)?.person()).chain(track.person()).collect()
     }
 }

@@ -162,6 +162,14 @@ impl Window {
         }
     }
 
+    /// For origins that have been erased or have expired.
+    pub fn drop_origins(&mut self, id: TrackId, is_gone: impl Fn(TrackId) -> bool) {
+        let Some(recent) = self.tracks.get_mut(&id) else { return };
+        for gone in Vec::from_iter(recent.origins.extract_if(.., |origin| is_gone(origin.track))) {
+            self.withdraw_claim(gone.track, id);
+        }
+    }
+
     /// Settles a track: what it taught stays, and it is not reviewed again.
     pub fn remove(&mut self, id: TrackId) {
         let Some(recent) = self.tracks.remove(&id) else { return };

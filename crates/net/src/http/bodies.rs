@@ -97,15 +97,19 @@ fn binary_content(types: &[&str]) -> Option<Value> {
     Some(types.iter().map(|&kind| (kind, json!({ "schema": { "type": "string", "format": "binary" } }))).collect())
 }
 
+fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+fn unexpected_json(error: serde_json::Error) -> ApiError {
+    ApiError::invalid(format!("the body is not the JSON that is expected: {error}"))
+}
+
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Upload for Json<T> {
     fn parse(bytes: Vec<u8>) -> Result<Self, ApiError> {
         // Serde would also take a list of the values, in order.
-        let object =
-            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map(Value::Object);
-        object
-            .and_then(serde_json::from_value)
-            .map(Json)
-            .map_err(|error| ApiError::invalid(format!("the body is not the JSON that is expected: {error}")))
+        let object = serde_json::from_slice(without_byte_order_mark(&bytes)).map(Value::Object);
+        object.and_then(serde_json::from_value).map(Json).map_err(unexpected_json)
     }
 
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
@@ -124,6 +128,22 @@ impl Upload for Photo {
 
     fn describe(_: &mut SchemaGenerator) -> Option<Value> {
         binary_content(&PHOTO_TYPES)
+    }
+}
+
+/// JSON that may be as large as a photo is in base64.
+pub struct JsonWithPhotos<T>(pub T);
+
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> Upload for JsonWithPhotos<T> {
+    const MAX_BYTES: usize = 28 << 20;
+
+    /// Straight into `T`, since so many bytes could make a tree of values many times their size.
+    fn parse(bytes: Vec<u8>) -> Result<Self, ApiError> {
+        serde_json::from_slice(without_byte_order_mark(&bytes)).map(Self).map_err(unexpected_json)
+    }
+
+    fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
+        json_content::<T>(schemas)
     }
 }
 
@@ -172,5 +192,6 @@ macro_rules! file {
 }
 
 file!(Jpeg, "image/jpeg");
+file!(Csv, "text/csv; charset=utf-8");
 file!(Tar, "application/x-tar");
 file!(OpenMetrics, "application/openmetrics-text; version=1.0.0; charset=utf-8");

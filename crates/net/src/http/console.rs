@@ -12,7 +12,8 @@ macro_rules! files {
 #[rustfmt::skip]
 const FILES: &[(&str, &str)] = files![
     "index.html", "icon.svg", "frame.css", "pages.css", "main.js", "api.js", "dom.js", "words.js", "parts.js", "site.js",
-    "wall.js", "feed.js", "people.js", "journey.js", "actions.js", "search.js", "map.js", "layout.js", "health.js"
+    "wall.js", "feed.js", "people.js", "journey.js", "actions.js", "search.js", "map.js", "layout.js", "health.js",
+    "chart.js", "totals.js", "enrol.js", "watchlist.js"
 ];
 
 pub fn router() -> Router<Site> {

@@ -11,9 +11,8 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use futures_util::{StreamExt, stream};
-use reidd_site::Log;
 use reidd_site::wire::{Body, Caller, Event};
-use reidd_site::{Refusal, Site};
+use reidd_site::{Log, Lookup, Refusal, Site};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -75,7 +74,8 @@ struct EventStream {
 
 impl EventStream {
     fn read(mut self) -> Result<(String, Self)> {
-        let events = self.site.log().after(self.cursor, EVENTS_PER_READ, READ_TIMEOUT)?;
+        let mut events = self.site.log().after(self.cursor, EVENTS_PER_READ, READ_TIMEOUT)?;
+        self.site.add_names(&mut events)?;
         let mut text = String::new();
         ensure!(self.site.authenticate(&self.token)?.is_some(), Refusal::Forbidden("revoked".to_owned()));
         for event in events {

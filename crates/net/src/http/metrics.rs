@@ -9,8 +9,8 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
 use reidd_core::status::IngestStats;
 use reidd_core::status::{AnalysisStats, LATENCY_BOUNDS};
-use reidd_site::Counts;
-use reidd_site::wire::{EdgeHealth, Health, SinkHealth};
+use reidd_site::wire::{CameraToday, EdgeHealth, Health, LineToday, SinkHealth, Today, ZoneToday};
+use reidd_site::{Counts, Lookup};
 use std::fmt;
 
 pub fn add(operations: &mut Operations) {
@@ -66,6 +66,32 @@ const OF_AN_EDGE: &[Metric<EdgeHealth>] = &[
     ("edge_lost", Counter, "Reports that its spool or the stream dropped", |edge| edge.lost as f64),
 ];
 
+// These are gauges, since they start again at midnight, and a merge or a correction can lower them.
+
+#[rustfmt::skip]
+const OF_TODAY: &[Metric<Today>] = &[
+    ("visitors_today", Gauge, "Different people since midnight", |today| today.counted.visitors as f64),
+    ("visits_today", Gauge, "Visits to the site since midnight", |today| today.counted.visits as f64),
+    ("returns_today", Gauge, "Those of them by somebody who had visited before", |today| today.counted.returns as f64),
+    ("visit_seconds_today", Gauge, "The length of those visits, all together", |today| today.counted.seconds),
+];
+
+const OF_A_CAMERA_TODAY: &[Metric<CameraToday>] =
+    &[("camera_visitors_today", Gauge, "Different people since midnight", |camera| camera.counted.visitors as f64)];
+
+#[rustfmt::skip]
+const OF_A_ZONE: &[Metric<ZoneToday>] = &[
+    ("zone_occupancy", Gauge, "People in it now", |zone| zone.occupancy as f64),
+    ("zone_visitors_today", Gauge, "Different people since midnight", |zone| zone.counted.visitors as f64),
+    ("zone_visits_today", Gauge, "Entries since midnight", |zone| zone.counted.visits as f64),
+    ("zone_seconds_today", Gauge, "The length of those stays, all together", |zone| zone.counted.seconds),
+];
+
+const OF_A_LINE: &[Metric<LineToday>] = &[
+    ("line_in_today", Gauge, "Crossings inwards since midnight", |line| line.counted.ins as f64),
+    ("line_out_today", Gauge, "Crossings outwards since midnight", |line| line.counted.outs as f64),
+];
+
 #[derive(Debug)]
 struct Camera {
     name: String,
@@ -78,6 +104,7 @@ struct Camera {
 struct Scrape {
     counts: Counts,
     health: Health,
+    today: Today,
     cameras: Vec<Camera>,
 }
 
@@ -97,6 +124,22 @@ fn encode<T>(out: &mut DescriptorEncoder, metrics: &[Metric<T>], subjects: &[(La
     Ok(())
 }
 
+fn encode_today(out: &mut DescriptorEncoder, today: &Today) -> fmt::Result {
+    let mut cameras = Vec::new();
+    let mut zones = Vec::new();
+    let mut lines = Vec::new();
+    for camera in &today.cameras {
+        let label = ("camera", &camera.name[..]);
+        cameras.push((vec![label], camera));
+        zones.extend(camera.zones.iter().map(|zone| (vec![label, ("zone", &zone.name[..])], zone)));
+        lines.extend(camera.lines.iter().map(|line| (vec![label, ("line", &line.name[..])], line)));
+    }
+    encode(out, OF_TODAY, &[(Vec::new(), today)])?;
+    encode(out, OF_A_CAMERA_TODAY, &cameras)?;
+    encode(out, OF_A_ZONE, &zones)?;
+    encode(out, OF_A_LINE, &lines)
+}
+
 impl Collector for Scrape {
     fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
         let cameras: Vec<_> = self.cameras.iter().map(|camera| (vec![("camera", &camera.name[..])], camera)).collect();
@@ -106,6 +149,7 @@ impl Collector for Scrape {
         encode(&mut out, OF_A_CAMERA, &cameras)?;
         encode(&mut out, OF_A_SINK, &sinks)?;
         encode(&mut out, OF_AN_EDGE, &edges)?;
+        encode_today(&mut out, &self.today)?;
         let help = "From a frame leaving the decoder to the end of its analysis";
         let mut family = out.encode_descriptor("frame_latency_seconds", help, None, Histogram)?;
         for (labels, Camera { analysis: AnalysisStats { latency, .. }, .. }) in &cameras {
@@ -134,6 +178,7 @@ fn metrics(Call { session, .. }: Call) -> Result<OpenMetrics> {
     registry.register_collector(Box::new(Scrape {
         counts: site.counts()?,
         health: site.health(),
+        today: site.today()?,
         cameras: cameras.collect(),
     }));
     prometheus_client::encoding::text::encode(&mut text, &registry)?;

@@ -12,7 +12,10 @@ mod router;
 mod server;
 mod settings;
 mod sinks;
+mod suggestions;
 mod tokens;
+mod totals;
+mod watches;
 
 pub use server::{Server, serve};
 pub use settings::{Http, Listen};

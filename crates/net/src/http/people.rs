@@ -52,7 +52,7 @@ macro_rules! scoped {
     };
 }
 
-fn usual_limit() -> usize {
+pub fn usual_limit() -> usize {
     50
 }
 

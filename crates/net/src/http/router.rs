@@ -2,7 +2,7 @@
 
 use super::error::{ApiError, blocking};
 use super::operations::Operations;
-use super::{cameras, console, events, metrics, people, sinks, tokens};
+use super::{cameras, console, events, metrics, people, sinks, suggestions, tokens, totals, watches};
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -28,7 +28,17 @@ const ON_EVERY_REPLY: [(&str, &str); 6] = [
 
 pub fn router(site: Site) -> Router {
     let mut operations = Operations::new();
-    for add in [cameras::add, people::add, events::add, sinks::add, tokens::add, metrics::add] {
+    for add in [
+        cameras::add,
+        people::add,
+        suggestions::add,
+        totals::add,
+        watches::add,
+        events::add,
+        sinks::add,
+        tokens::add,
+        metrics::add,
+    ] {
         add(&mut operations);
     }
     let locked = (operations.into_router())

@@ -63,7 +63,12 @@ pub fn serve(site: &Site, config: &Http, listen: Option<Listen>, live: bool) -> 
     match (site.make_first_token()?, site.folder()) {
         (_, Some(folder)) => {
             folder.write(URL_FILE, &format!("{url}\n")).unwrap_or_else(|error| warn!("{error:#}"));
-            info!("the console is at {url}; the first token is in {}", folder.path.join("token").display());
+            match site.token_file() {
+                Some(file) => info!("the console is at {url}; the first token is in {}", file.display()),
+                None => {
+                    info!("the console is at {url}; the site's tokens still work, and `reidd token add` makes more")
+                }
+            }
         }
         // There is nowhere else to put it, and it dies with the process.
         (token, None) => info!("the console is at {url}#token={}", token.unwrap_or_default()),

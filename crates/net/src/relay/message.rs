@@ -2,14 +2,17 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use async_nats::HeaderMap;
-use reidd_core::domain::{CameraId, DownReason, Rect, Sighting, Thumbnail, Timestamp, TrackKey};
+use reidd_core::domain::{CameraId, DownReason, Movement, Rect, Sighting, Thumbnail, Timestamp, TrackKey};
 use reidd_core::report::Failure;
 use reidd_core::report::{CameraMessage, Report};
 use reidd_core::track::{Step, Trace};
+use reidd_core::zones::{Layout, Passage};
 use serde::{Deserialize, Serialize};
 
 /// The first byte of every message and spool file. It rises whenever what follows changes.
-pub const PROTOCOL: u8 = 1;
+pub const PROTOCOL: u8 = 2;
+/// It differs only in having no layouts or passages.
+const OLDEST_PROTOCOL: u8 = 1;
 /// A tracker's own numbers stay below this many bits. Above them goes the linker's number for the edge's run.
 const TRACK_BITS: u32 = 40;
 const MAX_NAME_BYTES: usize = 1000;
@@ -117,6 +120,8 @@ pub enum RecordBody {
         traces: Vec<Trace>,
         thumbnails: Vec<(TrackKey, Thumbnail)>,
     },
+    Layout(Layout),
+    Passages(Vec<Passage>),
 }
 
 /// postcard cannot take a detection's flattened box.
@@ -144,6 +149,8 @@ impl RecordBody {
                 let traces = if recorded { step.traces } else { Vec::new() };
                 Some(Self::Tracks { frame, size, sightings: step.sightings, traces, thumbnails })
             }
+            CameraMessage::Layout(layout) => Some(Self::Layout(layout)),
+            CameraMessage::Passages(passages) => Some(Self::Passages(passages)),
         }
     }
 }
@@ -178,28 +185,68 @@ impl Record {
                 }
                 CameraMessage::Tracks { frame, size, step: Step { sightings, traces, ..Step::default() }, thumbnails }
             }
+            RecordBody::Layout(layout) => CameraMessage::Layout(layout),
+            RecordBody::Passages(mut passages) => {
+                for passage in &mut passages {
+                    rekey(&mut passage.track);
+                    passage.time = shifted(passage.time);
+                }
+                CameraMessage::Passages(passages)
+            }
         };
         Report { camera, time: shifted(self.time), message }
     }
 
     /// No tracker sends what this refuses, and the linker and the store rely on that.
     fn check(&self) -> Result<()> {
-        ensure!(self.camera.len() <= MAX_NAME_BYTES, "its camera's name is too long");
+        check_name(&self.camera)?;
         check_time(self.time)?;
-        let RecordBody::Tracks { sightings, thumbnails, .. } = &self.body else { return Ok(()) };
-        ensure!(sightings.len() <= MAX_SIGHTINGS, "it has over {MAX_SIGHTINGS} sightings");
-        let is_small = |(_, Thumbnail(jpeg)): &(_, Thumbnail)| jpeg.len() <= MAX_THUMBNAIL_BYTES;
-        ensure!(thumbnails.iter().all(is_small), "a thumbnail is over {MAX_THUMBNAIL_BYTES} bytes");
-        for sighting in sightings {
-            ensure!(sighting.key.number >> TRACK_BITS == 0, "a track's number is too large");
-            check_time(sighting.first.time)?;
-            check_time(sighting.last.time)?;
-            // A number that is not finite would be stored as JSON that cannot be read back.
-            let boxes = [sighting.first.rect, sighting.last.rect].into_iter().flat_map(Rect::edges);
-            ensure!(boxes.chain(sighting.velocity).all(|number| number.abs() < 1e6), "a box is not a number");
+        match &self.body {
+            RecordBody::Up | RecordBody::Down(..) => Ok(()),
+            RecordBody::Tracks { sightings, thumbnails, .. } => check_tracks(sightings, thumbnails),
+            RecordBody::Layout(layout) => check_layout(layout),
+            RecordBody::Passages(passages) => passages.iter().try_for_each(check_passage),
         }
-        Ok(())
     }
+}
+
+fn check_tracks(sightings: &[Sighting], thumbnails: &[(TrackKey, Thumbnail)]) -> Result<()> {
+    ensure!(sightings.len() <= MAX_SIGHTINGS, "it has over {MAX_SIGHTINGS} sightings");
+    let is_small = |(_, Thumbnail(jpeg)): &(_, Thumbnail)| jpeg.len() <= MAX_THUMBNAIL_BYTES;
+    ensure!(thumbnails.iter().all(is_small), "a thumbnail is over {MAX_THUMBNAIL_BYTES} bytes");
+    for sighting in sightings {
+        check_key(sighting.key)?;
+        check_time(sighting.first.time)?;
+        check_time(sighting.last.time)?;
+        // A number that is not finite would be stored as JSON that cannot be read back.
+        let boxes = [sighting.first.rect, sighting.last.rect].into_iter().flat_map(Rect::edges);
+        ensure!(boxes.chain(sighting.velocity).all(|number| number.abs() < 1e6), "a box is not a number");
+    }
+    Ok(())
+}
+
+fn check_layout(layout: &Layout) -> Result<()> {
+    ensure!(layout.names().count() <= Layout::MAX_SHAPES, "it has over {} zones and lines", Layout::MAX_SHAPES);
+    layout.names().try_for_each(|name| check_name(name))
+}
+
+fn check_passage(passage: &Passage) -> Result<()> {
+    check_key(passage.track)?;
+    check_time(passage.time)?;
+    if let Movement::Left { seconds } = passage.movement {
+        ensure!((0.0..1e9).contains(&seconds), "the length of a stay is not a time");
+    }
+    check_name(&passage.name)
+}
+
+fn check_name(name: &str) -> Result<()> {
+    ensure!(name.len() <= MAX_NAME_BYTES, "a name is over {MAX_NAME_BYTES} bytes");
+    Ok(())
+}
+
+fn check_key(key: TrackKey) -> Result<()> {
+    ensure!(key.number >> TRACK_BITS == 0, "a track's number is too large");
+    Ok(())
 }
 
 /// Within these, differences of times cannot overflow.
@@ -215,8 +262,14 @@ pub fn encode(header: &Header, records: &[u8]) -> Result<Vec<u8>> {
     Ok(message)
 }
 
+/// What follows the first byte of a message or a spool file, if that is a protocol that can be read.
+pub fn after_protocol(bytes: &[u8]) -> Option<&[u8]> {
+    let (protocol, rest) = bytes.split_first()?;
+    (OLDEST_PROTOCOL..=PROTOCOL).contains(protocol).then_some(rest)
+}
+
 pub fn decode(message: &[u8]) -> Result<(Header, Vec<Record>)> {
-    let Some((&PROTOCOL, rest)) = message.split_first() else {
+    let Some(rest) = after_protocol(message) else {
         bail!("it does not speak protocol {PROTOCOL}; run the same version of reidd on every machine");
     };
     let (header, mut rest): (Header, _) = postcard::take_from_bytes(rest)?;

@@ -199,7 +199,7 @@ impl Roster {
             RecordBody::Down(..) => {
                 member.up.remove(&record.camera);
             }
-            RecordBody::Tracks { .. } => {}
+            RecordBody::Tracks { .. } | RecordBody::Layout(_) | RecordBody::Passages(_) => {}
         }
         self.changed.insert(id.to_owned());
         Some(member)

@@ -1,6 +1,6 @@
 //! An edge's records until the linker has them: files that are appended to, and deleted whole.
 
-use super::message::{PROTOCOL, Position, Record, RecordBody};
+use super::message::{PROTOCOL, Position, Record, RecordBody, after_protocol};
 use anyhow::{Context, Result};
 use log::warn;
 use reidd_core::domain::Timestamp;
@@ -45,7 +45,7 @@ pub struct Spool {
 
 /// The whole records of a file. A crash may have cut the last one short.
 fn whole_records(file: &[u8]) -> (Vec<Record>, &[u8]) {
-    let body = file.strip_prefix(&[PROTOCOL]).unwrap_or_default();
+    let body = after_protocol(file).unwrap_or_default();
     let mut records = Vec::new();
     let mut rest = body;
     while let Ok((record, after)) = postcard::take_from_bytes(rest) {

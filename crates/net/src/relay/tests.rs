@@ -58,6 +58,26 @@ fn a_spool_outlasts_a_crash_in_mid_record_and_keeps_what_it_sent_until_that_is_c
 }
 
 #[test]
+fn a_spool_and_a_message_of_protocol_1_are_read_whole() {
+    let start = |number: u8| vec![1, number, 1, b'a', 0];
+    let place = [&[0][..], &0.5f32.to_le_bytes().repeat(4)].concat();
+    let seen = [&[0, 5, 2][..], &place, &place, &[0; 8], &[1, 1], &1f32.to_le_bytes(), &[3, 0, 1]].concat();
+    let tracks = [&[2, 7, 9, 9, 1][..], &seen, b"\x02[]", &[1, 0, 5, 1, 42]].concat();
+    let records = [start(1), vec![0], start(2), tracks, start(3), vec![1, 5, 0]].concat();
+    let state = tempfile::tempdir().unwrap();
+    std::fs::create_dir(state.path().join("spool")).unwrap();
+    std::fs::write(state.path().join("spool/0000000001-000000000000001"), [&[1], &records[..]].concat()).unwrap();
+    assert_eq!(deliver(&mut Spool::open(state.path(), 1 << 30).unwrap()), [1, 2, 3]);
+
+    let header = [1, b'i', 1, b'n', 1, b'e', 1, 1, b'a', 0, 0, 0, 0, 0];
+    let (header, records) = message::decode(&[&[1], &header[..], &records].concat()).unwrap();
+    let RecordBody::Tracks { sightings, thumbnails, .. } = &records[1].body else { panic!("{records:?}") };
+    let appearance = sightings[0].appearance.as_ref().unwrap();
+    assert_eq!((&header.embedder[..], appearance.crops, appearance.grey, thumbnails[0].1.0[0]), ("e", 3, true, 42));
+    assert_eq!(records[2].body, RecordBody::Down(DownReason::Ended, String::new()));
+}
+
+#[test]
 fn a_spool_keeps_the_newest_within_its_bound_and_nothing_past_retention() {
     let state = tempfile::tempdir().unwrap();
     let mut spool = Spool::open(state.path(), 1_000_000).unwrap();

@@ -7,7 +7,7 @@ use super::nx::Nx;
 use super::webhook::Webhook;
 use crate::sink::{Sink, SinkKind};
 use anyhow::{Result, anyhow};
-use reidd_site::wire::{Body, Event, Health, Time};
+use reidd_site::wire::{Body, Event, Health, Time, Today};
 
 /// In words that hold no secret.
 #[derive(Debug)]
@@ -20,10 +20,13 @@ pub enum Failure {
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
-/// Text that a destination keeps across restarts.
-pub trait SavedState {
-    fn read(&self) -> Option<String>;
-    fn write(&self, text: String);
+/// What a destination has of its site, besides events.
+pub trait SiteAccess {
+    /// Text that it keeps across restarts.
+    fn saved(&self) -> Option<String>;
+    fn save(&self, text: String);
+
+    fn today(&self) -> Outcome<Today>;
 }
 
 pub trait Destination {
@@ -33,24 +36,24 @@ pub trait Destination {
     }
 
     /// Connects, or keeps the connection alive. Called before each read of the log, several times a second.
-    fn prepare(&mut self, _state: &dyn SavedState) -> Outcome {
+    fn prepare(&mut self, _site: &dyn SiteAccess) -> Outcome {
         Ok(())
     }
 
     /// Sees every event, whatever the filter says, to keep true what was delivered earlier.
-    fn observe(&mut self, _event: &Event, _state: &dyn SavedState) -> Outcome {
+    fn observe(&mut self, _event: &Event, _site: &dyn SiteAccess) -> Outcome {
         Ok(())
     }
 
     /// Returns once the receiver has them.
-    fn deliver(&mut self, events: &[&Event], state: &dyn SavedState) -> Outcome;
+    fn deliver(&mut self, events: &[&Event], site: &dyn SiteAccess) -> Outcome;
 
     /// Delivers an event that was set aside, out of its order.
-    fn resend(&mut self, event: &Event, state: &dyn SavedState) -> Outcome {
-        self.deliver(&[event], state)
+    fn resend(&mut self, event: &Event, site: &dyn SiteAccess) -> Outcome {
+        self.deliver(&[event], site)
     }
 
-    fn close(&mut self, _state: &dyn SavedState) -> Outcome {
+    fn close(&mut self, _site: &dyn SiteAccess) -> Outcome {
         Ok(())
     }
 
@@ -81,5 +84,5 @@ pub fn check(sink: &Sink, cameras: &[String]) -> Result<String> {
 /// An event that is valid, and of no real site.
 pub fn test_event() -> Event {
     let body = Body::Heartbeat(Health::default());
-    Event { site: "check".to_owned(), seq: 0, time: Time(jiff::Timestamp::now()), body }
+    Event { site: "check".to_owned(), seq: 0, time: Time(jiff::Timestamp::now()), body, name: None }
 }

@@ -1,6 +1,6 @@
 //! Frigate's manual events: one for each track, open while the person is in view.
 
-use super::destination::{Destination, Failure, Outcome, SavedState};
+use super::destination::{Destination, Failure, Outcome, SiteAccess};
 use super::http::{Login, LoginClient};
 use super::payload::Facts;
 use super::settings::Sink;
@@ -24,6 +24,9 @@ const LOGIN: Login = Login {
         values.find(|value| value.split('.').count() == 3).map(str::to_owned)
     },
 };
+const LABEL: &str = "reidd";
+const WATCH_LABEL: &str = "reidd_watch";
+const MAX_SUB_LABEL_CHARS: usize = 100;
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 /// Frigate gives an event's id before it stores the event, and knows nothing of it until then. It seldom takes this long.
 const STORING: Duration = Duration::from_secs(5);
@@ -78,6 +81,17 @@ fn sub_label(person: PersonId) -> String {
     format!("person {}", person.0)
 }
 
+fn event_body(facts: Facts, sub_label: &str, stays_open: bool) -> Value {
+    let score = facts.confidence.unwrap_or(1.0);
+    let outline = |Rect { x, y, w, h }| json!({ "box": [x, y, w, h], "score": (score * 100.0) as u8 });
+    json!({
+        "sub_label": sub_label,
+        "score": score,
+        "duration": (!stays_open).then_some(SHORT_EVENT_SECONDS),
+        "draw": { "boxes": facts.rect.map(outline).as_slice() },
+    })
+}
+
 fn event_path(id_or_camera: &str, rest: &str) -> String {
     format!("/api/events/{}/{rest}", utf8_percent_encode(id_or_camera, SEGMENT))
 }
@@ -104,15 +118,15 @@ impl<'a> Frigate<'a> {
         self.open.values().map(|event| &event.id).chain(self.ending.iter().map(|ending| &ending.id))
     }
 
-    fn save(&self, state: &dyn SavedState) {
-        state.write(json!(Saved { frigate_open: self.open_ids().cloned().collect() }).to_string());
+    fn save(&self, site: &dyn SiteAccess) {
+        site.save(json!(Saved { frigate_open: self.open_ids().cloned().collect() }).to_string());
     }
 
     /// Ends what an earlier run left open.
-    fn read_saved(&mut self, state: &dyn SavedState) {
+    fn read_saved(&mut self, site: &dyn SiteAccess) {
         if !self.has_read_saved {
             self.has_read_saved = true;
-            let saved: Saved = state.read().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+            let saved: Saved = site.saved().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
             for id in saved.frigate_open {
                 self.queue_end(id);
             }
@@ -123,17 +137,17 @@ impl<'a> Frigate<'a> {
         self.ending.push(Ending { id, since: Instant::now(), next_try: Instant::now() });
     }
 
-    fn end(&mut self, state: &dyn SavedState, is_over: impl Fn(TrackId, &ManualEvent) -> bool) -> Outcome {
+    fn end(&mut self, site: &dyn SiteAccess, is_over: impl Fn(TrackId, &ManualEvent) -> bool) -> Outcome {
         let over: Vec<_> = self.open.extract_if(.., |&track, event| is_over(track, event)).collect();
         for (track, event) in over {
             self.queue_end(event.id.clone());
             self.remember_ended(track, event);
         }
-        self.send_ends(state)
+        self.send_ends(site)
     }
 
     /// One that Frigate does not know yet is tried again later, and holds up no other event.
-    fn send_ends(&mut self, state: &dyn SavedState) -> Outcome {
+    fn send_ends(&mut self, site: &dyn SiteAccess) -> Outcome {
         while let Some(due) = self.ending.iter().position(|ending| ending.next_try <= Instant::now()) {
             let reply = self.client.send(Method::PUT, &event_path(&self.ending[due].id, "end"), &json!({}))?;
             let is_ended = match reply.status {
@@ -146,7 +160,7 @@ impl<'a> Frigate<'a> {
             };
             if is_ended || self.ending[due].since.elapsed() > ENDING {
                 self.ending.remove(due);
-                self.save(state);
+                self.save(site);
             } else {
                 self.ending[due].next_try = Instant::now() + END_RETRY;
             }
@@ -174,15 +188,15 @@ impl<'a> Frigate<'a> {
     }
 
     /// Takes over the event that an unconfirmed request made, if it made one.
-    fn settle_unconfirmed(&mut self, state: &dyn SavedState) -> Outcome {
+    fn settle_unconfirmed(&mut self, site: &dyn SiteAccess) -> Outcome {
         let Some(Unconfirmed { track, person, ref camera, failed }) = self.unconfirmed else { return Ok(()) };
-        let path = format!("/api/events?cameras={}&labels=reidd&in_progress=1", utf8_percent_encode(camera, SEGMENT));
+        let path = format!("/api/events?cameras={}&labels={LABEL}&in_progress=1", utf8_percent_encode(camera, SEGMENT));
         let listed = self.client.send(Method::GET, &path, &Value::Null)?.accepted()?.json();
         let theirs = listed.as_array().into_iter().flatten().filter(|event| event["sub_label"] == sub_label(person));
         let stray = theirs.filter_map(|event| event["id"].as_str()).find(|id| self.open_ids().all(|known| known != id));
         if let Some(id) = stray {
             self.open.insert(track, ManualEvent { id: id.to_owned(), person, made: failed });
-            self.save(state);
+            self.save(site);
         } else if failed.elapsed() < STORING {
             return Err(Failure::Transient("a request failed, and may yet turn out to have made an event".to_owned()));
         }
@@ -191,25 +205,22 @@ impl<'a> Frigate<'a> {
     }
 
     /// With `may_stay_open`, an event that has a box lasts until its track ends.
-    fn create(&mut self, event: &Event, may_stay_open: bool, state: &dyn SavedState) -> Outcome {
+    fn create(&mut self, event: &Event, may_stay_open: bool, site: &dyn SiteAccess) -> Outcome {
         let facts = Facts::of(event);
         let (Some(camera), Some(track), Some(person)) = (facts.camera, facts.track, facts.person) else {
             return Ok(());
         };
+        let camera = self.sink.camera_id(camera);
+        // An alert is an event of its own, which no correction relabels.
+        if let Some(watch) = facts.watch {
+            let name: String = watch.chars().take(MAX_SUB_LABEL_CHARS).collect();
+            return self.request_event(camera, WATCH_LABEL, &event_body(facts, &name, false)).map(drop);
+        }
         if self.open.contains_key(&track) || self.ended.contains_key(&track) {
             return Ok(());
         }
-        let camera = self.sink.camera_id(camera);
-        let score = facts.confidence.unwrap_or(1.0);
         let stays_open = may_stay_open && facts.rect.is_some();
-        let outline = |Rect { x, y, w, h }| json!({ "box": [x, y, w, h], "score": (score * 100.0) as u8 });
-        let body = json!({
-            "sub_label": sub_label(person),
-            "score": score,
-            "duration": (!stays_open).then_some(SHORT_EVENT_SECONDS),
-            "draw": { "boxes": facts.rect.map(outline).as_slice() },
-        });
-        let id = match self.request_event(camera, &body) {
+        let id = match self.request_event(camera, LABEL, &event_body(facts, &sub_label(person), stays_open)) {
             Ok(id) => id,
             Err(failure) => {
                 if stays_open && matches!(failure, Failure::Transient(_)) {
@@ -222,7 +233,7 @@ impl<'a> Frigate<'a> {
         let made = ManualEvent { id, person, made: Instant::now() };
         if stays_open {
             self.open.insert(track, made);
-            self.save(state);
+            self.save(site);
         } else {
             self.remember_ended(track, made);
         }
@@ -230,8 +241,8 @@ impl<'a> Frigate<'a> {
     }
 
     /// Returns its id.
-    fn request_event(&mut self, camera: &str, body: &Value) -> Outcome<String> {
-        let reply = self.client.send(Method::POST, &event_path(camera, "reidd/create"), body)?;
+    fn request_event(&mut self, camera: &str, label: &str, body: &Value) -> Outcome<String> {
+        let reply = self.client.send(Method::POST, &event_path(camera, &format!("{label}/create")), body)?;
         if reply.status == StatusCode::NOT_FOUND {
             return Err(Failure::Refused(no_camera(camera)));
         }
@@ -243,19 +254,19 @@ impl<'a> Frigate<'a> {
 }
 
 impl Destination for Frigate<'_> {
-    fn prepare(&mut self, state: &dyn SavedState) -> Outcome {
-        self.read_saved(state);
+    fn prepare(&mut self, site: &dyn SiteAccess) -> Outcome {
+        self.read_saved(site);
         self.client.log_in()?;
-        self.send_ends(state)?;
-        self.settle_unconfirmed(state)
+        self.send_ends(site)?;
+        self.settle_unconfirmed(site)
     }
 
-    fn observe(&mut self, event: &Event, state: &dyn SavedState) -> Outcome {
+    fn observe(&mut self, event: &Event, site: &dyn SiteAccess) -> Outcome {
         match event.body {
-            Body::TrackEnded { ref about, .. } => self.end(state, |track, _| track == about.track),
-            Body::PersonErased { person } => self.end(state, |_, event| event.person == person),
+            Body::TrackEnded { ref about, .. } => self.end(site, |track, _| track == about.track),
+            Body::PersonErased { person } => self.end(site, |_, event| event.person == person),
             // Any track may have ended in it.
-            Body::StreamGap { .. } => self.end(state, |_, _| true),
+            Body::StreamGap { .. } => self.end(site, |_, _| true),
             Body::PersonCorrected { person, track, .. } => self.relabel(track, person),
             Body::PersonMerged { person, was, .. } => {
                 let theirs = self.open.iter().chain(&self.ended).filter(|(_, event)| event.person == was);
@@ -266,18 +277,18 @@ impl Destination for Frigate<'_> {
         }
     }
 
-    fn deliver(&mut self, events: &[&Event], state: &dyn SavedState) -> Outcome {
-        events.iter().try_for_each(|event| self.create(event, true, state))
+    fn deliver(&mut self, events: &[&Event], site: &dyn SiteAccess) -> Outcome {
+        events.iter().try_for_each(|event| self.create(event, true, site))
     }
 
     /// Its track may have ended long ago.
-    fn resend(&mut self, event: &Event, state: &dyn SavedState) -> Outcome {
-        self.observe(event, state)?;
-        self.create(event, false, state)
+    fn resend(&mut self, event: &Event, site: &dyn SiteAccess) -> Outcome {
+        self.observe(event, site)?;
+        self.create(event, false, site)
     }
 
-    fn close(&mut self, state: &dyn SavedState) -> Outcome {
-        self.end(state, |_, _| true)
+    fn close(&mut self, site: &dyn SiteAccess) -> Outcome {
+        self.end(site, |_, _| true)
     }
 
     fn check(&mut self) -> Outcome<String> {

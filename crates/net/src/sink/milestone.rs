@@ -1,6 +1,6 @@
 //! Milestone XProtect's analytics events.
 
-use super::destination::{Destination, Failure, Outcome, SavedState, test_event};
+use super::destination::{Destination, Failure, Outcome, SiteAccess, test_event};
 use super::http::Client;
 use super::payload::{self, Facts};
 use crate::sink::Sink;
@@ -70,13 +70,14 @@ impl<'a> Milestone<'a> {
     /// The schema fixes the order of the elements.
     fn document(&self, alarm: &Alarm) -> String {
         let Alarm { event, kind, camera, description } = *alarm;
-        let Facts { from_camera, rect, person, confidence, .. } = Facts::of(event);
+        let Facts { from_camera, rect, person, confidence, watch, .. } = Facts::of(event);
+        let tag = watch.map(str::to_owned).or(person.map(|person| format!("person {}", person.0)));
         let header = [
             text("ID", payload::uuid_of(&payload::id(event))),
             text("Timestamp", event.time),
             text("Type", kind),
             text("Message", self.message(kind)),
-            person.map(|person| text("CustomTag", format!("person {}", person.0))).unwrap_or_default(),
+            tag.map(|tag| text("CustomTag", tag)).unwrap_or_default(),
             element("Source", &[self.source(camera)]),
         ];
         let edges =
@@ -124,7 +125,7 @@ impl<'a> Milestone<'a> {
 }
 
 impl Destination for Milestone<'_> {
-    fn deliver(&mut self, events: &[&Event], _: &dyn SavedState) -> Outcome {
+    fn deliver(&mut self, events: &[&Event], _: &dyn SiteAccess) -> Outcome {
         for event in events {
             let description = &payload::sentence(event);
             self.post(&Alarm { event, kind: event.body.kind(), camera: Facts::of(event).camera, description })?;

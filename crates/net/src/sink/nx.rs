@@ -1,6 +1,6 @@
 //! Nx Witness's generic events.
 
-use super::destination::{Destination, Failure, Outcome, SavedState};
+use super::destination::{Destination, Failure, Outcome, SiteAccess};
 use super::http::{Login, LoginClient};
 use super::payload::{self, Facts};
 use crate::sink::Sink;
@@ -50,11 +50,11 @@ impl<'a> Nx<'a> {
 }
 
 impl Destination for Nx<'_> {
-    fn prepare(&mut self, _: &dyn SavedState) -> Outcome {
+    fn prepare(&mut self, _: &dyn SiteAccess) -> Outcome {
         self.client.log_in()
     }
 
-    fn deliver(&mut self, events: &[&Event], _: &dyn SavedState) -> Outcome {
+    fn deliver(&mut self, events: &[&Event], _: &dyn SiteAccess) -> Outcome {
         for event in events {
             let Facts { camera, from_camera, .. } = Facts::of(event);
             let cameras = [camera, from_camera.filter(|_| from_camera != camera)];

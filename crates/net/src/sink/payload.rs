@@ -1,6 +1,6 @@
 //! An event in the terms that receivers share.
 
-use reidd_core::domain::{PersonId, Rect, TrackId};
+use reidd_core::domain::{Direction, PersonId, Rect, TrackId};
 use reidd_site::wire::{About, Body, Event};
 use ring::digest::{SHA256, digest};
 use serde::Serialize;
@@ -11,7 +11,7 @@ use uuid::Uuid;
 pub const TEST_SENTENCE: &str = "A test by reidd check";
 
 /// What any type of event may have.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Facts<'a> {
     pub camera: Option<&'a str>,
     pub from_camera: Option<&'a str>,
@@ -19,51 +19,76 @@ pub struct Facts<'a> {
     pub rect: Option<Rect>,
     pub person: Option<PersonId>,
     pub confidence: Option<f32>,
+    /// The name of an entry of the watchlist.
+    pub watch: Option<&'a str>,
 }
 
 impl<'a> Facts<'a> {
     pub fn of(event: &'a Event) -> Self {
-        let none = Self::default();
-        let seen = |About { camera, track, rect, .. }: &'a About, person| Self {
+        let person = event.body.person();
+        let none = Self { person, ..Self::default() };
+        let seen = |About { camera, track, rect, .. }: &'a About| Self {
             camera: Some(camera),
             track: Some(*track),
             rect: Some(*rect),
-            person,
-            ..Self::default()
+            ..none
         };
         match &event.body {
             Body::CameraUp { camera } | Body::CameraDown { camera, .. } => Self { camera: Some(camera), ..none },
-            Body::TrackStarted(about) => seen(about, None),
-            Body::TrackEnded { about, person, .. } | Body::PersonNew { about, person } => seen(about, Some(*person)),
-            Body::PersonLinked { about, person, from_camera, confidence, .. } => {
-                Self { from_camera: Some(from_camera), confidence: Some(*confidence), ..seen(about, Some(*person)) }
+            Body::TrackStarted(about) | Body::TrackEnded { about, .. } | Body::PersonNew { about, .. } => seen(about),
+            Body::PersonLinked { about, from_camera, confidence, .. } => {
+                Self { from_camera: Some(from_camera), confidence: Some(*confidence), ..seen(about) }
             }
-            Body::PersonCorrected { person, camera, track, .. } => {
-                Self { camera: Some(camera), track: Some(*track), person: Some(*person), ..none }
+            Body::WatchMatched { about, watch, confidence, .. } => {
+                Self { watch: Some(watch), confidence: Some(*confidence), ..seen(about) }
             }
-            Body::PersonMerged { person, .. } | Body::PersonErased { person } => Self { person: Some(*person), ..none },
-            Body::HealthChanged(_) | Body::Heartbeat(_) | Body::StreamGap { .. } => none,
+            Body::PersonCorrected { camera, track, .. }
+            | Body::ZoneEntered { camera, track, .. }
+            | Body::ZoneLeft { camera, track, .. }
+            | Body::LineCrossed { camera, track, .. } => Self { camera: Some(camera), track: Some(*track), ..none },
+            Body::PersonMerged { .. }
+            | Body::PersonErased { .. }
+            | Body::HealthChanged(_)
+            | Body::Heartbeat(_)
+            | Body::StreamGap { .. } => none,
         }
     }
 }
 
 /// For an operator's list of alarms.
 pub fn sentence(event: &Event) -> String {
+    sentence_with(event, |camera| camera)
+}
+
+/// The same, with what `label` calls each camera.
+pub fn sentence_with<'a>(event: &'a Event, label: impl Fn(&'a str) -> &'a str) -> String {
+    let facts = Facts::of(event);
+    let camera = facts.camera.map(&label).unwrap_or_default();
+    let person = facts.person.map(|PersonId(id)| match &event.name {
+        Some(name) => format!("{id} ({name})"),
+        None => id.to_string(),
+    });
+    let person = person.unwrap_or_default();
+    let sure = (facts.confidence.unwrap_or_default() * 100.0).floor();
     match &event.body {
-        Body::CameraUp { camera } => format!("Camera {camera} is up"),
-        Body::CameraDown { camera, reason } => format!("Camera {camera} is down: {}", word(reason)),
-        Body::TrackStarted(about) => format!("Somebody entered {}", about.camera),
-        Body::TrackEnded { about, person, .. } => format!("Person {} left {}", person.0, about.camera),
-        Body::PersonNew { person, about } => format!("Person {} is new at {}", person.0, about.camera),
-        Body::PersonLinked { person, about, from_camera, confidence, .. } => {
-            let sure = (confidence * 100.0).floor();
-            format!("Person {} arrived at {} from {from_camera} ({sure}% sure)", person.0, about.camera)
+        Body::CameraUp { .. } => format!("Camera {camera} is up"),
+        Body::CameraDown { reason, .. } => format!("Camera {camera} is down: {}", word(reason)),
+        Body::TrackStarted(_) => format!("Somebody entered {camera}"),
+        Body::TrackEnded { .. } => format!("Person {person} left {camera}"),
+        Body::PersonNew { .. } => format!("Person {person} is new at {camera}"),
+        Body::PersonLinked { from_camera, .. } => {
+            format!("Person {person} arrived at {camera} from {} ({sure}% sure)", label(from_camera))
         }
-        Body::PersonCorrected { person, was, camera, .. } => {
-            format!("That was person {} at {camera}, not person {}", person.0, was.0)
+        Body::PersonCorrected { was, .. } => format!("That was person {person} at {camera}, not person {}", was.0),
+        Body::PersonMerged { was, .. } => format!("Person {} is person {person}", was.0),
+        Body::PersonErased { .. } => format!("Person {person} was erased"),
+        Body::ZoneEntered { zone, .. } => format!("Somebody entered {zone} at {camera}"),
+        Body::ZoneLeft { zone, seconds, .. } => format!("Somebody left {zone} at {camera} after {seconds:.0} s"),
+        Body::LineCrossed { line, direction, .. } => {
+            let way = if *direction == Direction::In { "inwards" } else { "outwards" };
+            format!("Somebody crossed {line} at {camera}, {way}")
         }
-        Body::PersonMerged { person, was, .. } => format!("Person {} is person {}", was.0, person.0),
-        Body::PersonErased { person } => format!("Person {} was erased", person.0),
+        Body::WatchMatched { watch, .. } => format!("Watchlist: {watch} may be at {camera} ({sure}% sure)"),
         Body::HealthChanged(health) | Body::Heartbeat(health) if health.problems.is_empty() => "All is well".to_owned(),
         Body::HealthChanged(health) | Body::Heartbeat(health) => health.problems.join("; "),
         Body::StreamGap { from, to, reason } => format!("Events {from} to {to} are {}", word(reason)),

@@ -14,6 +14,8 @@ pub struct Sink {
     pub filter: Filter,
     /// From reidd's names to the receiver's.
     pub camera_ids: BTreeMap<String, String>,
+    /// Whether its events carry the names that operators have given to people.
+    pub names: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,8 +5,8 @@ use super::worker::Worker;
 use crate::sink::{Format, Sink, SinkKind};
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
-use reidd_site::Log;
 use reidd_site::wire::SinkHealth;
+use reidd_site::{Log, Lookup};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
@@ -22,6 +22,7 @@ const POLL: Duration = Duration::from_millis(10);
 pub struct Sinks {
     site: String,
     log: Arc<dyn Log>,
+    lookup: Arc<dyn Lookup>,
     /// In the configuration's order, then those that it no longer has.
     running: Arc<Mutex<Vec<Running>>>,
 }
@@ -65,8 +66,8 @@ impl Running {
 
 impl Sinks {
     /// A sink that is new to the log gets the events that follow this call. `cameras` is the site's names.
-    pub fn start(configs: &[Sink], site: &str, cameras: &[String], log: Arc<dyn Log>) -> Self {
-        let sinks = Self { site: site.to_owned(), log, running: Arc::default() };
+    pub fn start(configs: &[Sink], site: &str, cameras: &[String], log: Arc<dyn Log>, lookup: Arc<dyn Lookup>) -> Self {
+        let sinks = Self { site: site.to_owned(), log, lookup, running: Arc::default() };
         sinks.apply(configs, cameras);
         sinks
     }
@@ -86,6 +87,7 @@ impl Sinks {
                         site: self.site.clone(),
                         cameras: cameras.to_vec(),
                         log: self.log.clone(),
+                        lookup: self.lookup.clone(),
                         progress: progress
                             .unwrap_or_else(|| Arc::new(Mutex::new(Progress::resume(&sink.name, self.log.clone())))),
                         stop: Arc::default(),

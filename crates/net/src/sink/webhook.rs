@@ -1,6 +1,6 @@
 //! One POST for each event, signed as Standard Webhooks describes.
 
-use super::destination::{Destination, Outcome, SavedState, test_event};
+use super::destination::{Destination, Outcome, SiteAccess, test_event};
 use super::http::{Client, Reply};
 use super::payload;
 use crate::sink::{Endpoint, Format, SigningKey};
@@ -59,7 +59,7 @@ impl<'a> Webhook<'a> {
 }
 
 impl Destination for Webhook<'_> {
-    fn deliver(&mut self, events: &[&Event], _: &dyn SavedState) -> Outcome {
+    fn deliver(&mut self, events: &[&Event], _: &dyn SiteAccess) -> Outcome {
         events.iter().try_for_each(|event| self.post(event).map(drop))
     }
 

@@ -1,12 +1,12 @@
 //! One sink's thread: reads the log from its cursor, filters, delivers and retries.
 
-use super::destination::{self, Destination, Failure, Outcome, SavedState};
+use super::destination::{self, Destination, Failure, Outcome, SiteAccess};
 use super::payload::Facts;
 use super::progress::Progress;
 use super::settings::{Filter, Sink};
 use parking_lot::Mutex;
-use reidd_site::wire::{Body, Event};
-use reidd_site::{Log, SinkNote};
+use reidd_site::wire::{Body, Event, Today};
+use reidd_site::{Log, Lookup, SinkNote};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,6 +24,7 @@ pub struct Worker {
     pub site: String,
     pub cameras: Vec<String>,
     pub log: Arc<dyn Log>,
+    pub lookup: Arc<dyn Lookup>,
     pub progress: Arc<Mutex<Progress>>,
     /// Unpark the thread after setting it. Unparking alone cuts a back-off short.
     pub stop: Arc<AtomicBool>,
@@ -75,7 +76,12 @@ impl Worker {
     }
 
     fn read(&self, after: u64, limit: usize, timeout: Duration) -> Outcome<Vec<Event>> {
-        let events = self.log.after(after, limit, timeout);
+        let events = self.log.after(after, limit, timeout).and_then(|mut events| {
+            if self.sink.names {
+                self.lookup.add_names(&mut events)?;
+            }
+            Ok(events)
+        });
         events.map_err(|error| Failure::Transient(format!("cannot read the event log: {error:#}")))
     }
 
@@ -196,13 +202,17 @@ impl Worker {
     }
 }
 
-impl SavedState for Worker {
-    fn read(&self) -> Option<String> {
+impl SiteAccess for Worker {
+    fn saved(&self) -> Option<String> {
         self.log.note(&SinkNote::State.key(&self.sink.name))
     }
 
-    fn write(&self, text: String) {
+    fn save(&self, text: String) {
         self.log.set_note(&SinkNote::State.key(&self.sink.name), text);
+    }
+
+    fn today(&self) -> Outcome<Today> {
+        self.lookup.today().map_err(|error| Failure::Transient(format!("cannot read the totals: {error:#}")))
     }
 }
 

@@ -51,6 +51,18 @@ impl Session {
         self.write(move |writer, who| writer.undo(who, person))
     }
 
+    /// The versions are those of the suggestion's `from` and `to`, as they were shown. Returns who has the track now.
+    pub fn accept_suggestion(&self, id: u64, versions: [Option<u64>; 2]) -> Result<Person> {
+        self.require(Right::Edit)?;
+        self.write(move |writer, who| writer.accept_suggestion(who, id, versions))
+    }
+
+    /// Those two people are not suggested again.
+    pub fn dismiss_suggestion(&self, id: u64) -> Result<()> {
+        self.require(Right::Edit)?;
+        self.write(move |writer, who| writer.dismiss_suggestion(who, id))
+    }
+
     /// For a camera that was moved or re-aimed.
     pub fn reset_camera(&self, name: String) -> Result<()> {
         self.require(Right::Edit)?;
@@ -76,13 +88,17 @@ impl Session {
     pub fn erase(&self, erasure: Erasure, dry_run: bool) -> Result<Erased> {
         self.require(Right::Erase)?;
         if dry_run {
-            let preview = self.read(|reader| reader.preview_erasure(&writer::select(reader, &erasure)?.0))?;
+            let (preview, watches) = self.read(|reader| {
+                let (selection, _) = writer::select(reader, &erasure)?;
+                Ok((reader.preview_erasure(&selection)?, reader.watches_erased_with(&selection)?))
+            })?;
             return Ok(Erased {
                 dry_run,
                 people: preview.people,
                 tracks: preview.tracks,
                 held_tracks: preview.held_tracks,
                 events: preview.events,
+                watches: watches.len() as u64,
             });
         }
         let outcome = self.write(move |writer, who| writer.begin_erasure(who.to_owned(), &erasure))?;

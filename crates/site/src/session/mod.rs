@@ -5,6 +5,8 @@ mod people;
 mod pictures;
 mod search;
 mod tokens;
+mod totals;
+mod watches;
 
 pub use editing::Reassignment;
 pub use pictures::PictureAccess;
@@ -61,8 +63,8 @@ impl Session {
         Err(Refusal::Forbidden(format!("the token {:?} lacks the right to {right}", self.caller.name)))
     }
 
-    fn require_all(&self) -> Result<(), Refusal> {
-        Right::ALL.into_iter().try_for_each(|right| self.require(right))
+    fn require_administrator(&self) -> Result<(), Refusal> {
+        Right::ADMINISTRATOR.into_iter().try_for_each(|right| self.require(right))
     }
 
     fn read<T>(&self, queries: impl FnOnce(Reader) -> Result<T>) -> Result<T> {

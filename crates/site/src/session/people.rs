@@ -2,7 +2,7 @@
 
 use super::{Session, checked_limit};
 use crate::queries;
-use crate::wire::{Journey, LiveBox, Person, Right, Scope, SiteMap};
+use crate::wire::{Journey, LiveBox, Person, Right, Scope, SiteMap, Suggestion};
 use anyhow::Result;
 use reidd_core::domain::{CameraId, PersonId, Sighting, Thumbnail};
 use std::collections::HashMap;
@@ -27,6 +27,16 @@ impl Session {
         let journey = self.read(|reader| queries::journey(reader, person))?;
         self.audit(action, format!("person {}", journey.person.person.0))?;
         Ok(journey)
+    }
+
+    /// About one person or about anybody, newest first.
+    pub fn suggestions(&self, about: Option<PersonId>, limit: usize) -> Result<Vec<Suggestion>> {
+        self.require(Right::View)?;
+        self.read(|reader| {
+            let about = about.map(|person| queries::resolve(reader, person.into())).transpose()?;
+            let rows = reader.suggestions(about, checked_limit(limit)?)?;
+            rows.into_iter().map(|row| queries::suggestion(reader, row)).collect()
+        })
     }
 
     /// A tar archive of `journey.json` and a `TRACK.jpg` for each thumbnail.
@@ -71,7 +81,7 @@ impl Session {
 
     /// The latest tracks that have a vector of the present embedder, with their people, oldest first.
     pub fn sightings(&self, limit: usize) -> Result<Vec<(Option<PersonId>, Sighting)>> {
-        self.require_all()?;
+        self.require_administrator()?;
         let newest_first = self.read(|reader| reader.latest_with_vectors(limit))?;
         let tracks = newest_first.into_iter().rev();
         Ok(tracks.map(|track| (track.verdict.map(|verdict| verdict.person), track.sighting)).collect())

@@ -84,7 +84,7 @@ impl Session {
         Ok(jpeg)
     }
 
-    fn audit_picture(&self, action: &str, detail: String) -> Result<()> {
+    pub(super) fn audit_picture(&self, action: &str, detail: String) -> Result<()> {
         let view = (self.caller.name.clone(), detail.clone());
         if self.site.0.pictures.lock().is_recorded(&view) {
             return Ok(());

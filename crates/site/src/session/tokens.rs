@@ -7,6 +7,7 @@ use crate::{Refusal, Site, queries};
 use anyhow::{Context, Result, ensure};
 use base64::prelude::*;
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 const TOKEN_FILE: &str = "token";
 const FIRST_HOLDER: &str = "admin";
@@ -18,6 +19,11 @@ fn new_secret() -> String {
 }
 
 impl Site {
+    /// The file with the first token, unless that was removed or left out of a copy.
+    pub fn token_file(&self) -> Option<PathBuf> {
+        self.folder().map(|folder| folder.path.join(TOKEN_FILE)).filter(|path| path.exists())
+    }
+
     /// If the site has no token at all, makes an administrator's, writes it to the state folder, and returns it.
     pub fn make_first_token(&self) -> Result<Option<String>> {
         self.0.writer.call(|writer| {
@@ -37,12 +43,12 @@ impl Site {
 
 impl Session {
     pub fn tokens(&self) -> Result<Vec<Caller>> {
-        self.require_all()?;
+        self.require_administrator()?;
         self.read(queries::tokens)
     }
 
     pub fn add_token(&self, name: String, rights: BTreeSet<Right>) -> Result<NewToken> {
-        self.require_all()?;
+        self.require_administrator()?;
         check_name(&name)?;
         let reserved = "names that start with local: are kept for commands";
         ensure!(!name.starts_with("local:"), Refusal::Invalid(reserved.to_owned()));
@@ -63,7 +69,7 @@ impl Session {
     }
 
     pub fn revoke_token(&self, name: String) -> Result<()> {
-        self.require_all()?;
+        self.require_administrator()?;
         self.site.0.pictures.lock().revoke(&name);
         self.write(move |writer, who| {
             let removed = writer.store.remove_token(&name, AuditEntry::new(who, "revoke token", &name))?;
@@ -74,7 +80,7 @@ impl Session {
 
     /// Newest first, from just below the id `before`.
     pub fn audit_records(&self, before: Option<u64>, limit: usize) -> Result<Vec<AuditRecord>> {
-        self.require_all()?;
+        self.require_administrator()?;
         self.read(|reader| queries::audit_records(reader, before, limit))
     }
 }

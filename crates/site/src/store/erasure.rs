@@ -3,7 +3,7 @@
 use super::columns::{execute, first_row, number, rows};
 use super::{Reader, Span};
 use anyhow::Result;
-use reidd_core::domain::{CameraId, PersonId, Sighting, Timestamp, TrackId};
+use reidd_core::domain::{CameraId, PersonId, Timestamp, TrackId};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -34,8 +34,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn includes(&self, id: TrackId, sighting: &Sighting) -> bool {
-        let in_span = |span: Span| span.includes(sighting.key.camera, sighting.first.time, sighting.last.time);
+    pub fn includes(&self, id: TrackId, camera: CameraId, [first, last]: [Timestamp; 2]) -> bool {
+        let in_span = |span: Span| span.includes(camera, first, last);
         self.tracks.binary_search(&id).is_ok() || id <= self.last_track && self.span.is_some_and(in_span)
     }
 }

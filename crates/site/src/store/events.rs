@@ -1,6 +1,7 @@
-//! The event log's table. Writing an event also gives tracks to people, as the event says.
+//! The event log's table. Writing an event also does what it says to tracks and people.
 
 use super::columns::{execute, number, rows};
+use super::ledger::Ledger;
 use super::people::{drop_if_unseen, has_tracks, inherit_hold, inherit_name};
 use super::{Reader, Store};
 use anyhow::Result;
@@ -37,9 +38,10 @@ impl Mentions {
         let about = |track, person| Self { track: Some(track), person, ..Self::default() };
         match *kind {
             EventKind::TrackStarted(subject) => about(subject.track, None),
-            EventKind::TrackEnded { subject, person, .. } | EventKind::PersonNew { subject, person } => {
-                about(subject.track, Some(person))
-            }
+            EventKind::Passage { track, .. } => about(track, None),
+            EventKind::TrackEnded { subject, person, .. }
+            | EventKind::PersonNew { subject, person }
+            | EventKind::WatchMatched { subject, person, .. } => about(subject.track, Some(person)),
             EventKind::PersonLinked { subject, person, from, .. } => {
                 Self { from_track: Some(from.track), ..about(subject.track, Some(person)) }
             }
@@ -61,9 +63,15 @@ impl Mentions {
 
 impl LoggedEvent {
     /// `logged` is on the retention clock.
-    pub(super) fn write(&self, database: &Connection, logged: Timestamp) -> rusqlite::Result<()> {
-        apply(database, &self.event, logged)?;
+    pub(super) fn write(&self, database: &Connection, ledger: &mut Ledger, logged: Timestamp) -> rusqlite::Result<()> {
         let Mentions { track, from_track, person, was } = Mentions::of(&self.event.kind);
+        if let Some(track) = track {
+            ledger.reopen_owner(track)?;
+        }
+        for person in person.into_iter().chain(was) {
+            ledger.reopen(person)?;
+        }
+        apply(database, &self.event, logged)?;
         let row = (self.event.seq.cast_signed(), logged, track, from_track, person, was, &self.json);
         execute(database, "INSERT INTO event VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
         Ok(())
@@ -77,6 +85,12 @@ fn apply(database: &Connection, event: &Event, logged: Timestamp) -> rusqlite::R
     };
     match event.kind {
         EventKind::TrackEnded { subject, .. } => super::tracks::close(database, subject.track)?,
+        EventKind::Passage { camera, track, ref name, movement } => {
+            super::passages::write(database, track, (camera, name), event.time, movement)?;
+        }
+        EventKind::WatchMatched { subject, watch, confidence, .. } => {
+            super::alerts::write(database, event, (subject.track, watch), confidence)?;
+        }
         EventKind::PersonNew { subject, person } => {
             assign(subject.track, person, false, None)?;
         }

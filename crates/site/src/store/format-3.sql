@@ -38,3 +38,95 @@ CREATE TABLE erasure (id INTEGER PRIMARY KEY, job TEXT NOT NULL, tracks INTEGER 
 -- Views of pictures are many, so they are counted apart and push no other record out.
 ALTER TABLE audit ADD picture INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX audit_by_kind ON audit (picture);
+
+-- The linker would give `track` to the person of `origin`, but for an operator's word.
+CREATE TABLE suggestion (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    track INTEGER NOT NULL REFERENCES track ON DELETE CASCADE,
+    origin INTEGER NOT NULL REFERENCES track ON DELETE CASCADE,
+    is_merge INTEGER NOT NULL,
+    confidence REAL NOT NULL,
+    dismissed INTEGER NOT NULL
+) STRICT;
+CREATE INDEX suggestion_by_track ON suggestion (track);
+CREATE INDEX suggestion_by_origin ON suggestion (origin);
+
+-- A zone or a line.
+CREATE TABLE area (id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, name TEXT NOT NULL, UNIQUE (camera, name)) STRICT;
+-- The crossing of a line, or a stay in a zone, which has no `is_in`, and no `until` while it lasts.
+CREATE TABLE passage (
+    track INTEGER NOT NULL REFERENCES track ON DELETE CASCADE,
+    area INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    is_in INTEGER,
+    until INTEGER
+) STRICT;
+CREATE INDEX passage_by_track ON passage (track);
+CREATE INDEX open_stays ON passage (track) WHERE is_in IS NULL AND until IS NULL;
+
+-- Counts for an hour or a day, from `start` in seconds of UTC. Each `kind` is a TotalKind, in its order. `place` is a
+-- camera or an area, and `onward` is where a flow leads.
+CREATE TABLE total (
+    is_day INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    onward INTEGER NOT NULL,
+    visitors INTEGER NOT NULL,
+    visits INTEGER NOT NULL,
+    returns INTEGER NOT NULL,
+    ins INTEGER NOT NULL,
+    outs INTEGER NOT NULL,
+    milliseconds INTEGER NOT NULL,
+    PRIMARY KEY (is_day, start, kind, place, onward)
+) STRICT, WITHOUT ROWID;
+-- Tracks up to this one are from before there were totals.
+ALTER TABLE site ADD counted_after INTEGER NOT NULL DEFAULT 0;
+UPDATE site SET counted_after = last_track;
+
+-- The watchlist. `added` and `until` are in UTC.
+CREATE TABLE watch (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    is_staff INTEGER NOT NULL,
+    min_confidence REAL NOT NULL,
+    reason TEXT,
+    who TEXT NOT NULL,
+    added INTEGER NOT NULL,
+    until INTEGER NOT NULL
+) STRICT;
+CREATE INDEX watch_by_end ON watch (until);
+-- A photo, which has no `track`, `camera` or times, or a copy from a track, which it may outlast.
+CREATE TABLE watch_picture (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    watch INTEGER NOT NULL REFERENCES watch ON DELETE CASCADE,
+    generation INTEGER NOT NULL,
+    renewed INTEGER,
+    crops INTEGER NOT NULL,
+    grey INTEGER NOT NULL,
+    has_thumbnail INTEGER NOT NULL,
+    track INTEGER,
+    camera INTEGER,
+    first_time INTEGER,
+    last_time INTEGER
+) STRICT;
+CREATE INDEX watch_picture_by_watch ON watch_picture (watch);
+CREATE TABLE watch_portrait (
+    picture INTEGER PRIMARY KEY REFERENCES watch_picture ON DELETE CASCADE,
+    bytes BLOB NOT NULL
+) STRICT;
+-- A track's watch.matched. `confirmed` is NULL until somebody has looked at it.
+CREATE TABLE alert (
+    track INTEGER PRIMARY KEY REFERENCES track ON DELETE CASCADE,
+    watch INTEGER NOT NULL REFERENCES watch ON DELETE CASCADE,
+    seq INTEGER NOT NULL UNIQUE,
+    time INTEGER NOT NULL,
+    confidence REAL NOT NULL,
+    confirmed INTEGER
+) STRICT;
+CREATE INDEX alert_by_watch ON alert (watch);
+-- A track that matched a staff entry. It stays when the entry ends, so that its person stays out of the totals.
+CREATE TABLE staff (track INTEGER PRIMARY KEY REFERENCES track ON DELETE CASCADE, watch INTEGER NOT NULL) STRICT;
+CREATE INDEX staff_by_watch ON staff (watch);
+-- Administrators get the new right.
+UPDATE token SET rights = json_insert(rights, '$[#]', 'watch') WHERE json_array_length(rights) = 4;

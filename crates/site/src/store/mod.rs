@@ -3,6 +3,7 @@
 //! `Store` is the one connection that writes. A `Reader` makes queries, on that connection or on one of a `ReaderPool`.
 
 mod access;
+mod alerts;
 mod backup;
 mod columns;
 mod edits;
@@ -10,31 +11,41 @@ mod erasure;
 mod events;
 mod expiry;
 mod folder;
+mod ledger;
 mod notes;
 mod opening;
+mod passages;
 mod people;
 mod portrait;
 mod readers;
+mod suggestions;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod tracks;
+mod watches;
 mod writing;
 
 pub use backup::back_up;
 pub use folder::{Folder, InUse, expect_site};
 pub use portrait::Portrait;
+pub use totals::report;
 pub use tracks::Span;
 
 pub(crate) use access::{AuditEntry, AuditRow, TokenRow};
+pub(crate) use alerts::AlertRow;
 pub(crate) use edits::{Anchor, Annotation, MovedTracks, Undo};
 pub(crate) use erasure::{ErasePlan, ErasureJob, Selection};
 pub(crate) use events::LoggedEvent;
 pub(crate) use expiry::ExpiryRound;
 pub(crate) use notes::Notes;
+pub(crate) use passages::OpenStay;
 #[cfg(test)]
 pub(crate) use portrait::vector_bytes;
 pub(crate) use readers::{Reader, ReaderPool};
+pub(crate) use suggestions::SuggestionRow;
 pub(crate) use tracks::{StoredTrack, TrackRow};
+pub(crate) use watches::{Ending, MAX_PICTURES, PictureSource, WatchRow};
 pub(crate) use writing::Change;
 
 use anyhow::Result;
@@ -66,6 +77,12 @@ pub(crate) struct Checkpoint {
 struct WriteFailure {
     at: Instant,
     why: String,
+}
+
+/// The number of the embedder with this fingerprint.
+fn generation_of(database: &Connection, fingerprint: &str) -> rusqlite::Result<i64> {
+    database.execute("INSERT OR IGNORE INTO generation (name) VALUES (?)", [fingerprint])?;
+    database.query_one("SELECT id FROM generation WHERE name = ?", [fingerprint], |row| row.get(0))
 }
 
 pub struct Store {
@@ -127,9 +144,7 @@ impl Store {
 
     /// From now on, only this embedder's vectors are read and written.
     pub(crate) fn use_embedder(&mut self, fingerprint: &str) -> Result<()> {
-        self.database.execute("INSERT OR IGNORE INTO generation (name) VALUES (?)", [fingerprint])?;
-        let query = "SELECT id FROM generation WHERE name = ?";
-        self.generation = self.database.query_one(query, [fingerprint], |row| row.get(0))?;
+        self.generation = generation_of(&self.database, fingerprint)?;
         Ok(())
     }
 

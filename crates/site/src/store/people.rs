@@ -26,8 +26,7 @@ impl Reader<'_> {
     }
 
     pub fn owner(self, track: TrackId) -> Result<Option<PersonId>> {
-        let owner = first_row(self.database, "SELECT person FROM track WHERE id = ?", [track], |row| row.get(0))?;
-        Ok(owner.flatten())
+        Ok(owner(self.database, track)?)
     }
 
     /// In the order that they started.
@@ -39,6 +38,12 @@ impl Reader<'_> {
         let query = "SELECT name, held FROM person WHERE id = ?";
         let read = |row: &rusqlite::Row| Ok(Annotation { name: row.get(0)?, held: row.get(1)? });
         Ok(first_row(self.database, query, [person], read)?.unwrap_or_default())
+    }
+
+    /// Of whoever `person` now is.
+    pub fn name_of(self, person: PersonId) -> Result<Option<String>> {
+        let query = "SELECT name FROM person WHERE id = coalesce((SELECT person FROM alias WHERE was = ?1), ?1)";
+        Ok(first_row(self.database, query, [person], |row| row.get(0))?.flatten())
     }
 
     /// Those who have a name or a hold.
@@ -82,6 +87,10 @@ impl Reader<'_> {
         })?;
         Ok(Some(row))
     }
+}
+
+pub(super) fn owner(database: &Connection, track: TrackId) -> rusqlite::Result<Option<PersonId>> {
+    Ok(first_row(database, "SELECT person FROM track WHERE id = ?", [track], |row| row.get(0))?.flatten())
 }
 
 pub(super) fn has_tracks(database: &Connection, person: PersonId) -> rusqlite::Result<bool> {

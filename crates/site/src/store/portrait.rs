@@ -38,7 +38,23 @@ fn split_part(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     rest.split_at_checked(u32::from_le_bytes(*length) as usize)
 }
 
+/// The embedders that made a portrait's `descriptor` and its `renewed`.
+#[derive(Clone, Copy)]
+pub struct Generations {
+    pub first: i64,
+    pub renewed: Option<i64>,
+}
+
 impl Portrait {
+    /// The vector of the `present` embedder, and the crops that it is from. `crops` are those of `descriptor`.
+    pub fn vector(&self, made_by: Generations, present: i64, crops: u32) -> Option<(Descriptor, u32)> {
+        if made_by.first == present {
+            Some((self.descriptor.clone()?, crops))
+        } else {
+            Some((self.renewed.clone().filter(|_| made_by.renewed == Some(present))?, 1))
+        }
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         let vector = self.descriptor.as_ref().map(vector_bytes).unwrap_or_default();
         let jpeg = self.thumbnail.as_ref().map_or(&[][..], |thumbnail| &thumbnail.0);

@@ -1,6 +1,7 @@
 //! Tracks: writing them, and reading them back for the linker and for operators.
 
 use super::columns::{execute, first_row, number, rows};
+use super::portrait::Generations;
 use super::{Portrait, Reader};
 use anyhow::{Context, Result};
 use reidd_core::domain::{
@@ -76,14 +77,14 @@ pub struct TrackRow {
 }
 
 /// The column `path`.
-struct Path {
-    first: Rect,
-    last: Rect,
+pub(super) struct Path {
+    pub first: Rect,
+    pub last: Rect,
     velocity: [f32; 2],
 }
 
 impl Path {
-    fn read(row: &Row, column: usize) -> rusqlite::Result<Self> {
+    pub fn read(row: &Row, column: usize) -> rusqlite::Result<Self> {
         let bytes: [u8; 40] = row.get(column)?;
         let value = |index: usize| f32::from_le_bytes(bytes.as_chunks().0[index]);
         let rect = |at: usize| Rect::new(value(at), value(at + 1), value(at + 2), value(at + 3));
@@ -122,13 +123,8 @@ impl Reader<'_> {
             Some(bytes) => Portrait::from_bytes(bytes).with_context(|| format!("{id:?} is damaged in site.sqlite"))?,
             None => Portrait::default(),
         };
-        let (descriptor, crops) = if row.get::<_, i64>(7)? == self.generation {
-            (portrait.descriptor, row.get(8)?)
-        } else if row.get::<_, Option<i64>>(15)? == Some(self.generation) {
-            (portrait.renewed, 1)
-        } else {
-            (None, 0)
-        };
+        let made_by = Generations { first: row.get(7)?, renewed: row.get(15)? };
+        let vector = portrait.vector(made_by, self.generation, row.get(8)?);
         let description = description(row, 10)?;
         let grey = row.get(9)?;
         let path = Path::read(row, 6)?;
@@ -138,7 +134,7 @@ impl Reader<'_> {
             first: Place { time: row.get(4)?, rect: path.first },
             last: Place { time: row.get(5)?, rect: path.last },
             velocity: path.velocity,
-            appearance: descriptor.map(|descriptor| Appearance {
+            appearance: vector.map(|(descriptor, crops)| Appearance {
                 description,
                 grey,
                 ..Appearance::new(descriptor, crops)
@@ -269,10 +265,10 @@ pub(super) fn close(database: &Connection, id: TrackId) -> rusqlite::Result<()> 
 
 pub(super) fn delete(database: &Connection, id: TrackId) -> rusqlite::Result<()> {
     super::edits::delete_anchored_at(database, id)?;
-    let owner = first_row(database, "SELECT person FROM track WHERE id = ?", [id], |row| row.get(0))?;
+    let owner = super::people::owner(database, id)?;
     execute(database, "DELETE FROM portrait WHERE track = ?", [id])?;
     execute(database, "DELETE FROM track WHERE id = ?", [id])?;
-    match owner.flatten() {
+    match owner {
         Some(person) => super::people::drop_if_unseen(database, person),
         None => Ok(()),
     }

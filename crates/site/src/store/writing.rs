@@ -1,13 +1,16 @@
 //! Commits, and going on without them when the disk is full.
 
 use super::columns::execute;
+use super::ledger::Ledger;
 use super::{
-    Annotation, AuditEntry, Checkpoint, ErasePlan, ErasureJob, LoggedEvent, Portrait, Store, Undo, WriteFailure, edits,
-    erasure, notes, tracks,
+    Annotation, AuditEntry, Checkpoint, Ending, ErasePlan, ErasureJob, LoggedEvent, Portrait, Store, Undo,
+    WriteFailure, alerts, edits, erasure, notes, suggestions, tracks, watches,
 };
+use crate::totals::{Calendar, TIME_ZONE_NOTE};
 use anyhow::{Context, Result};
 use log::{info, warn};
-use reidd_core::domain::{Descriptor, PersonId, Sighting, Timestamp, TrackId};
+use reidd_core::domain::{Descriptor, PersonId, Presence, Sighting, Timestamp, TrackId, WatchId};
+use reidd_core::link::Suggestion;
 use rusqlite::Connection;
 use std::time::{Duration, Instant};
 
@@ -33,29 +36,55 @@ pub enum Change {
         undo: Undo,
     },
     RemoveEdit(i64),
+    Suggest(Suggestion),
+    /// The people of these two tracks are not to be suggested as one.
+    Dismiss([TrackId; 2]),
+    /// A picture of the watchlist, with a vector made from its thumbnail.
+    RenewPicture(u64, Portrait),
+    EndWatch(WatchId, Ending),
+    MarkStaff(TrackId, WatchId),
+    ReviewAlert {
+        track: TrackId,
+        confirmed: bool,
+    },
     BeginErasure(i64, ErasureJob),
     Erase(i64, ErasePlan),
     FinishErasure(i64),
 }
 
 impl Change {
-    fn write(&self, database: &Connection, at: &Checkpoint, generation: i64) -> Result<()> {
+    fn write(&self, database: &Connection, ledger: &mut Ledger, at: &Checkpoint, generation: i64) -> Result<()> {
         match self {
             Self::Track(id, sighting, portrait) => {
+                if sighting.presence == Presence::Ended {
+                    ledger.reopen_owner(*id)?;
+                }
                 // Retention runs from when it was stored, or from when it was filmed if that is later.
                 let filmed_ahead = sighting.last.time.0.saturating_add(at.to_utc).saturating_sub(at.utc.0).max(0);
                 let kept_from = Timestamp(at.retention_now.0.saturating_add(filmed_ahead));
                 tracks::write(database, *id, sighting, portrait.as_ref(), generation, kept_from)?;
             }
-            Self::CloseTrack(id) => tracks::close(database, *id)?,
+            Self::CloseTrack(id) => {
+                ledger.reopen_owner(*id)?;
+                tracks::close(database, *id)?;
+            }
             Self::RenewTrack(id, vector) => tracks::renew(database, *id, vector, generation)?,
-            Self::Event(event) => event.write(database, at.retention_now)?,
+            Self::Event(event) => event.write(database, ledger, at.retention_now)?,
             Self::Audit(entry) => entry.write(database)?,
             Self::Annotate(person, annotation) => annotation.write(database, *person, at.retention_now)?,
             Self::AddEdit { action, undo } => undo.write(database, action, at.retention_now)?,
             Self::RemoveEdit(id) => edits::delete(database, *id)?,
+            Self::Suggest(suggestion) => suggestions::write(database, suggestion)?,
+            Self::Dismiss(tracks) => suggestions::dismiss(database, *tracks)?,
+            Self::RenewPicture(picture, portrait) => watches::renew(database, *picture, portrait, generation)?,
+            Self::EndWatch(id, ending) => watches::delete(database, ledger, *id, *ending)?,
+            Self::MarkStaff(track, watch) => alerts::mark_staff(database, ledger, *track, *watch)?,
+            Self::ReviewAlert { track, confirmed } => alerts::review(database, *track, *confirmed)?,
             Self::BeginErasure(id, job) => job.write(database, *id)?,
-            Self::Erase(id, plan) => plan.carry_out(database, *id)?,
+            Self::Erase(id, plan) => {
+                ledger.settle()?;
+                plan.carry_out(database, *id)?;
+            }
             Self::FinishErasure(id) => erasure::finish(database, *id)?,
         }
         Ok(())
@@ -139,10 +168,12 @@ impl Store {
         // The numbers of any events that the backlog had no room for.
         let lost = "INSERT INTO lost SELECT last_seq + 1, ?1 - 1 FROM site WHERE last_seq + 1 < ?1";
         execute(&transaction, lost, [next_seq.cast_signed()])?;
+        let mut ledger = Ledger::new(&transaction, Calendar::new(self.notes.get(TIME_ZONE_NOTE).as_deref(), to_utc));
         for (at, change) in &self.backlog {
-            change.write(&transaction, at, self.generation)?;
-            self.needs_scrub |= matches!(change, Change::Erase(..) | Change::RemoveEdit(_));
+            change.write(&transaction, &mut ledger, at, self.generation)?;
+            self.needs_scrub |= matches!(change, Change::Erase(..) | Change::RemoveEdit(_) | Change::EndWatch(..));
         }
+        ledger.settle()?;
         notes::write(&transaction, unsaved_notes)?;
         let update = "UPDATE site SET last_seq = ?, last_track = ?, last_person = ?, now = ?, to_utc = ?,
             retention_now = ?, saved_utc = ?";

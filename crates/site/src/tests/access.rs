@@ -27,6 +27,8 @@ fn a_token_has_only_its_rights_and_only_until_revoked() {
     let site = open(folder.path());
     let first = site.make_first_token().unwrap().unwrap();
     assert_eq!(std::fs::read_to_string(folder.path().join("token")).unwrap().trim(), first);
+    std::fs::remove_file(site.token_file().unwrap()).unwrap();
+    assert_eq!(site.token_file(), None);
     assert_eq!(site.authenticate(&first).unwrap().as_ref(), Some(site.admin().caller()));
     assert_eq!(site.make_first_token().unwrap(), None);
     let new = site.admin().add_token("guard".to_owned(), [Right::View].into()).unwrap();

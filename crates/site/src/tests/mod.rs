@@ -7,14 +7,19 @@ mod random_use;
 mod renewal;
 mod restarts;
 mod retention;
+mod suggestions;
+mod totals;
+mod watchlist;
 
 use crate::clock::utc_now;
 use crate::store::{Store, StoredTrack, vector_bytes};
 use crate::wire::{
-    Body, Caller, Erasure, GapReason, Likeness, Match, Person, PhotoBox, PhotoPeople, Right, Scope, Search, Time,
+    Body, Caller, Erasure, GapReason, Likeness, Match, Period, Person, PhotoBox, PhotoPeople, Right, Scope, Search,
+    Time, TotalKind, TotalsQuery,
 };
 use crate::*;
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use reidd_core::domain::{
     Appearance, CameraId, Description, Descriptor, PersonId, Place, Presence, Rect, Sighting, Thumbnail, Timestamp,
     TrackId, TrackKey,
@@ -28,7 +33,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const HOUR: f32 = 3600.0;
-/// In 2023.
+/// 03:43:20 on 15 November 2023, by the clocks of these sites.
 const START: Timestamp = Timestamp(1_700_000_000_000_000);
 
 /// Takes a picture's first byte for the clothes in it. Only the name `own` is not built in.
@@ -51,6 +56,10 @@ impl PhotoEmbedder for FirstByte {
         Ok(look(file[0].into(), 0))
     }
 
+    fn crop_photo(&self, file: &[u8], _: Option<PhotoBox>) -> Result<Thumbnail> {
+        Ok(Thumbnail(file.into()))
+    }
+
     fn embed_thumbnails(&self, thumbnails: &[Thumbnail]) -> Result<Vec<Option<Descriptor>>> {
         Ok(thumbnails.iter().map(|Thumbnail(jpeg)| Some(look(jpeg[0].into(), 0))).collect())
     }
@@ -58,7 +67,7 @@ impl PhotoEmbedder for FirstByte {
 
 fn open_store(store: Store, embedder: &'static str, timing: Timing) -> Site {
     let cameras = ["lobby", "dock"].map(|name| (name.to_owned(), None)).into();
-    let settings = Settings { cameras, ..Settings::default() };
+    let settings = Settings { cameras, time_zone: Some(TimeZone::get("Asia/Kolkata").unwrap()), ..Settings::default() };
     Site::open(store, Setup { timing, embedder: Arc::new(FirstByte(embedder)), mot: None, settings, resumes: false })
         .unwrap()
 }
@@ -88,7 +97,7 @@ impl Seen {
 /// The report of a track that gets the id `number + 1`. Clothes below 9 have the upper colour of that number.
 fn track(number: u64, camera: usize, time: Timestamp, clothes: u64, presence: Presence) -> (Report, Seen) {
     let key = TrackKey { camera: CameraId(camera), number };
-    let [first, last] = [time, time.plus(2.0)].map(|time| Place { time, rect: Rect::new(0.4, 0.3, 0.1, 0.4) });
+    let [first, last] = [time, time.plus(2.0)].map(|time| Place { time, rect: Rect::new(0.4, 0.6, 0.1, 0.4) });
     let description = Some(Description::new(std::array::from_fn(|index| f32::from(index as u64 == clothes))));
     let appearance = Appearance { description, ..Appearance::new(look(clothes, number + 1), 8) };
     let length = 300 + (997 * number % 6000) as usize;
@@ -148,6 +157,13 @@ impl Site {
         self.admin().audit_records(None, 1000).unwrap().into_iter().rev().map(|record| record.action).collect()
     }
 
+    /// The CSV's rows of a kind, less their last cell.
+    fn totals(&self, by: Period, kind: TotalKind) -> Vec<String> {
+        let csv = self.admin().totals_as_csv(&TotalsQuery { by, kind: Some(kind), ..TotalsQuery::default() }).unwrap();
+        let csv = String::from_utf8(csv).unwrap();
+        csv.lines().skip(1).map(|line| line.rsplit_once(',').unwrap().0.to_owned()).collect()
+    }
+
     fn pretend_full(&self, full: bool) {
         let change = move |writer: &mut writer::Writer| {
             writer.store.pretend_full(full);
@@ -172,6 +188,11 @@ fn photo_of(clothes: u64) -> Search {
 
 fn bytes_in(folder: &Path) -> Vec<u8> {
     std::fs::read_dir(folder).unwrap().flat_map(|entry| std::fs::read(entry.unwrap().path()).unwrap()).collect()
+}
+
+fn rows_in(folder: &Path, table: &str) -> i64 {
+    let database = rusqlite::Connection::open(folder.join("site.sqlite")).unwrap();
+    database.query_one(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
 }
 
 #[track_caller]

@@ -169,6 +169,7 @@ fn write_format_2(folder: &Path) {
         INSERT INTO camera VALUES (0, 'lobby'); INSERT INTO generation VALUES (1, 'retired');
         INSERT INTO note VALUES ('embedder', 'retired'), ('metric', '{\"rows\": [[1.0]]}');
         INSERT INTO person VALUES (1, 'Courier', 1); INSERT INTO alias VALUES (3, 1, 0);
+        INSERT INTO token VALUES ('admin', x'01', '[\"view\",\"search\",\"edit\",\"erase\"]'), ('guard', x'02', '[\"view\"]');
         INSERT INTO audit VALUES (1, 0, 'admin', 'hold', 'person 1');
         INSERT INTO event VALUES (1, unixepoch() * 1000000, NULL, NULL, NULL, NULL,
             '{\"site\":\"a\",\"seq\":1,\"time\":\"2023-11-14T22:13:20.000Z\",\"type\":\"camera.up\",\"camera\":\"lobby\"}')";
@@ -199,4 +200,10 @@ fn format_2_opens_whole_and_is_renewed() {
     assert_eq!(site.audited_actions(), ["hold", "view", "search"]);
     assert_eq!(site.counts().unwrap().given_out.track, 3);
     assert!(!site.admin().map().unwrap().adapted);
+    let rights = Vec::from_iter(site.admin().tokens().unwrap().into_iter().map(|token| token.rights));
+    assert_eq!(rights, [Right::ALL.into(), [Right::View].into()]);
+
+    // They were never counted, so nothing is taken off for them.
+    site.admin().merge([1, 2].map(|person| PersonId(person).into())).unwrap();
+    assert_eq!(rows_in(folder.path(), "total"), 0);
 }

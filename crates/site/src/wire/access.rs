@@ -16,11 +16,14 @@ pub enum Right {
     Edit,
     /// Erase people
     Erase,
+    /// Add to the watchlist, and remove from it
+    Watch,
 }
 
 impl Right {
-    /// Whoever has them all is an administrator.
-    pub const ALL: [Self; 4] = [Self::View, Self::Search, Self::Edit, Self::Erase];
+    pub const ALL: [Self; 5] = [Self::View, Self::Search, Self::Edit, Self::Erase, Self::Watch];
+    /// Whoever has these is an administrator, and can make a token with any right.
+    pub const ADMINISTRATOR: [Self; 4] = [Self::View, Self::Search, Self::Edit, Self::Erase];
 }
 
 /// The holder of a token.

@@ -2,7 +2,8 @@
 
 use super::Health;
 use reidd_core::domain::{
-    self, CameraId, Description, DownReason, EventKind, PersonId, Rect, RevisionReason, Subject, Timestamp, TrackId,
+    self, CameraId, Description, Direction, DownReason, EventKind, Movement, PersonId, Rect, RevisionReason, Subject,
+    Timestamp, TrackId,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
@@ -59,6 +60,9 @@ pub struct Event {
     pub time: Time,
     #[serde(flatten)]
     pub body: Body,
+    /// The name that `person` has now, for readers who are allowed to see it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -132,6 +136,24 @@ pub enum Body {
     /// Erased on request. Receivers should do the same.
     #[serde(rename = "person.erased")]
     PersonErased { person: PersonId },
+    #[serde(rename = "zone.entered")]
+    ZoneEntered { zone: String, camera: String, track: TrackId },
+    /// It has the `track` that entered, and may follow that track's end.
+    #[serde(rename = "zone.left")]
+    ZoneLeft { zone: String, camera: String, track: TrackId, seconds: f32 },
+    #[serde(rename = "line.crossed")]
+    LineCrossed { line: String, camera: String, track: TrackId, direction: Direction },
+    /// A track looks like an entry of the watchlist. Each track has one at most.
+    #[serde(rename = "watch.matched")]
+    WatchMatched {
+        /// The entry's name.
+        watch: String,
+        person: PersonId,
+        #[serde(flatten)]
+        about: About,
+        /// The probability that it is that entry's person.
+        confidence: f32,
+    },
     #[serde(rename = "health.changed")]
     HealthChanged(Health),
     #[serde(rename = "heartbeat")]
@@ -190,16 +212,33 @@ impl Event {
             }
             EventKind::PersonMerged { person, was, reason } => Body::PersonMerged { person, was, reason },
             EventKind::PersonErased(person) => Body::PersonErased { person },
+            EventKind::Passage { camera, track, name: ref area, movement } => {
+                let camera = name(camera);
+                let area = area.to_string();
+                match movement {
+                    Movement::Entered => Body::ZoneEntered { zone: area, camera, track },
+                    Movement::Left { seconds } => {
+                        Body::ZoneLeft { zone: area, camera, track, seconds: (seconds * 1e3).round() / 1e3 }
+                    }
+                    Movement::Crossed(direction) => Body::LineCrossed { line: area, camera, track, direction },
+                }
+            }
+            EventKind::WatchMatched { subject, person, name: ref watch, confidence, .. } => Body::WatchMatched {
+                watch: watch.to_string(),
+                person,
+                about: about(subject),
+                confidence: four_places(confidence),
+            },
             EventKind::HealthChanged => Body::HealthChanged(health.clone()),
             EventKind::Heartbeat => Body::Heartbeat(health.clone()),
         };
-        Self { site: site.to_owned(), seq: event.seq, time: utc(event.time), body }
+        Self { site: site.to_owned(), seq: event.seq, time: utc(event.time), body, name: None }
     }
 }
 
 impl Body {
     /// Every value of `type`.
-    pub const KINDS: [&str; 12] = [
+    pub const KINDS: [&str; 16] = [
         "camera.up",
         "camera.down",
         "track.started",
@@ -212,7 +251,24 @@ impl Body {
         "health.changed",
         "heartbeat",
         "stream.gap",
+        "zone.entered",
+        "zone.left",
+        "line.crossed",
+        "watch.matched",
     ];
+
+    pub fn person(&self) -> Option<PersonId> {
+        match *self {
+            Self::TrackEnded { person, .. }
+            | Self::PersonNew { person, .. }
+            | Self::PersonLinked { person, .. }
+            | Self::PersonCorrected { person, .. }
+            | Self::PersonMerged { person, .. }
+            | Self::PersonErased { person }
+            | Self::WatchMatched { person, .. } => Some(person),
+            _ => None,
+        }
+    }
 
     pub fn kind(&self) -> &'static str {
         Self::KINDS[match self {
@@ -228,6 +284,10 @@ impl Body {
             Self::HealthChanged(_) => 9,
             Self::Heartbeat(_) => 10,
             Self::StreamGap { .. } => 11,
+            Self::ZoneEntered { .. } => 12,
+            Self::ZoneLeft { .. } => 13,
+            Self::LineCrossed { .. } => 14,
+            Self::WatchMatched { .. } => 15,
         }]
     }
 }

@@ -68,6 +68,21 @@ pub struct Journey {
     pub visits: Vec<TrackSummary>,
 }
 
+/// What the linker would have changed, if an operator had not named, held or edited one of the two people.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Suggestion {
+    pub suggestion: u64,
+    /// Whether all of `from` would become one with `to`. If not, only `visit` would move.
+    pub merge: bool,
+    pub confidence: f32,
+    pub from: Person,
+    /// A track of `from`.
+    pub visit: TrackSummary,
+    pub to: Person,
+    /// The track of `to` that it seems to carry on from.
+    pub to_visit: TrackSummary,
+}
+
 /// Tracks that were in view at any moment from `from` to `to`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
@@ -120,6 +135,9 @@ pub struct Erased {
     /// How many of the tracks belonged to people who were held.
     pub held_tracks: u64,
     pub events: u64,
+    /// Entries of the watchlist.
+    #[serde(default)]
+    pub watches: u64,
 }
 
 /// Somebody in view now.

@@ -2,7 +2,7 @@
 //! what it takes to undo it.
 
 use super::Writer;
-use crate::store::{Anchor, Annotation, AuditEntry, Change, MovedTracks, StoredTrack, Undo};
+use crate::store::{Anchor, Annotation, AuditEntry, Change, MovedTracks, StoredTrack, SuggestionRow, Undo};
 use crate::wire::{Person, PersonRef};
 use crate::{Reassignment, Refusal, queries};
 use anyhow::{Context, Result, ensure};
@@ -85,7 +85,29 @@ impl Writer {
         }
         self.stage_events()?;
         self.add_edit("reassign", undo);
+        // Or the linker would suggest the very link that was just taken back.
+        self.changes.extend(left_behind.map(|other| Change::Dismiss([id, other])));
         self.finish_edit(AuditEntry::new(who, "reassign", format!("track {}, of person {}", id.0, from.0)), person)
+    }
+
+    /// Does the merge or the move. The versions are those of its two people, as they were shown.
+    pub fn accept_suggestion(&mut self, who: &str, id: u64, versions: [Option<u64>; 2]) -> Result<Person> {
+        self.expect_durable()?;
+        let SuggestionRow { from, to, suggestion, .. } = queries::open_suggestion(self.store.reader(), id)?;
+        let [from_version, to_version] = versions;
+        let to = PersonRef { id: to, version: to_version };
+        if suggestion.is_merge {
+            self.merge(who, [PersonRef { id: from, version: from_version }, to])
+        } else {
+            self.reassign(who, Reassignment { track: suggestion.track, from: None, from_version, to: Some(to) })
+        }
+    }
+
+    pub fn dismiss_suggestion(&mut self, who: &str, id: u64) -> Result<()> {
+        self.expect_durable()?;
+        let SuggestionRow { from, to, suggestion, .. } = queries::open_suggestion(self.store.reader(), id)?;
+        self.changes.push(Change::Dismiss([suggestion.track, suggestion.origin]));
+        self.audit(AuditEntry::new(who, "dismiss suggestion", format!("people {} and {}", from.0, to.0)))
     }
 
     /// Takes back the last edit of the person. Returns whoever has the tracks that were moved, or else the person.

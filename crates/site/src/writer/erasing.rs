@@ -2,7 +2,7 @@
 //! restart finishes it.
 
 use super::Writer;
-use crate::store::{AuditEntry, Change, ErasePlan, ErasureJob, Reader, Selection, Span};
+use crate::store::{AuditEntry, Change, Ending, ErasePlan, ErasureJob, Reader, Selection, Span};
 use crate::wire::{Erased, Erasure};
 use crate::{EventLog, Log, queries};
 use anyhow::{Result, anyhow};
@@ -118,6 +118,10 @@ impl Writer {
             spans.push(Span { to: span.to.min(self.now()), ..span });
             self.store.notes.set(SPANS_NOTE, &serde_json::to_string(&spans[spans.len().saturating_sub(MAX_SPANS)..])?);
         }
+        let watches = self.store.reader().watches_erased_with(&selection)?;
+        for &watch in &watches {
+            self.end_watch(watch, Ending::Erased);
+        }
         self.forget(&selection.tracks);
         if *erasure == Erasure::Everything {
             let old_linker = self.linker.start_afresh();
@@ -135,16 +139,18 @@ impl Writer {
         let job = ErasureJob { who, detail, selection };
         self.changes.push(Change::BeginErasure(id, job.clone()));
         let (caller, outcome) = channel();
-        let erased = Erased::default();
+        let erased = Erased { watches: watches.len() as u64, ..Erased::default() };
         self.erasures.push_back(RunningErasure { id, job, phase: Phase::Listed(0), erased, caller: Some(caller) });
-        self.commit_durably()?;
-        Ok(outcome)
+        let committed = self.commit_durably();
+        self.shared.log.count_removal();
+        committed.map(|()| outcome)
     }
 
     /// Takes tracks out of memory. One that is still open is ignored from now until it ends.
     fn forget(&mut self, tracks: &[TrackId]) {
         self.linker.erase(tracks);
         self.shared.index.remove(tracks);
+        self.drop_stays(tracks);
         for track in tracks {
             self.thumbnails.remove(track);
         }

@@ -8,24 +8,27 @@ mod opening;
 mod recording;
 mod thread;
 mod upkeep;
+mod watching;
+mod zones;
 
 pub use erasing::{erased_spans, select};
 pub use learning::OWN_WEIGHTS_NOTE;
 pub use thread::{WriterHandle, WriterThread};
 #[cfg(test)]
 pub use upkeep::counted_stop_seconds;
+pub use zones::layout_note;
 
 use crate::clock::utc_now;
 use crate::search_index::SearchIndex;
 use crate::status::Status;
-use crate::store::{AuditEntry, Change, Checkpoint, ExpiryRound, LoggedEvent, ReaderPool, Store};
+use crate::store::{AuditEntry, Change, Checkpoint, ExpiryRound, LoggedEvent, OpenStay, ReaderPool, Store};
 use crate::{Clock, EventLog, MotFiles, Privacy, Timing, wire};
 use anyhow::{Result, bail};
 use erasing::RunningErasure;
 use parking_lot::Mutex;
-use reidd_core::domain::{EventKind, Thumbnail, Timestamp, TrackId};
+use reidd_core::domain::{CameraId, EventKind, Thumbnail, Timestamp, TrackId};
 use reidd_core::link::Linker;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 /// Less drift than this, in microseconds, is ignored, so that one moment is always printed the same way.
@@ -54,6 +57,8 @@ pub struct Writer {
     mot: Option<MotFiles>,
     /// Of the open tracks that have a stored portrait.
     thumbnails: HashMap<TrackId, Option<Thumbnail>>,
+    /// Who is in the zones of each camera, oldest first.
+    stays: BTreeMap<CameraId, Vec<OpenStay>>,
     /// Since the last commit, less the events that the linker still holds.
     changes: Vec<Change>,
     last_heartbeat: Option<Timestamp>,
@@ -88,7 +93,7 @@ impl Writer {
         }
     }
 
-    /// Moves the linker's events to the end of `changes`.
+    /// Moves the linker's events and other findings to the end of `changes`.
     fn stage_events(&mut self) -> Result<()> {
         let events = self.linker.take_events();
         if let Some(mot) = &mut self.mot {
@@ -104,12 +109,16 @@ impl Writer {
                     self.thumbnails.remove(&subject.track);
                     self.shared.index.close(subject.track);
                 }
-                // So that a journey gives the same figure as the event.
-                EventKind::PersonLinked { confidence, .. } => *confidence = wire::four_places(*confidence),
+                // So that a journey or an alert gives the same figure as the event.
+                EventKind::PersonLinked { confidence, .. } | EventKind::WatchMatched { confidence, .. } => {
+                    *confidence = wire::four_places(*confidence);
+                }
                 _ => {}
             }
             self.changes.push(Change::Event(LoggedEvent { event, json: serde_json::to_string(&public)?.into() }));
         }
+        self.changes.extend(self.linker.take_suggestions().into_iter().map(Change::Suggest));
+        self.changes.extend(self.linker.take_staff().into_iter().map(|(track, watch)| Change::MarkStaff(track, watch)));
         Ok(())
     }
 

@@ -5,11 +5,13 @@ use super::{Shared, Writer, learning, upkeep};
 use crate::clock::utc_now;
 use crate::renewal::{self, Renewal};
 use crate::store::{Store, StoredTrack};
+use crate::totals::TIME_ZONE_NOTE;
 use crate::{CameraInfo, Clock, EventLog, Settings, Setup, Timing};
 use anyhow::Result;
-use reidd_core::domain::{CameraId, Presence, Timestamp};
+use jiff::tz::TimeZone;
+use reidd_core::domain::{CameraId, Presence, Sighting, Timestamp};
 use reidd_core::link::{Learned, Linker, Rules};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +22,7 @@ impl Writer {
         let mut renewal = Renewal::default();
         if timing != Timing::Stopped {
             learning::adopt_embedder(&mut store, &*embedder)?;
+            renewal::renew_watchlist(&mut store, &*embedder)?;
             renewal = Renewal::new(store.reader())?;
             // The ids that files get must not depend on the machine's speed.
             let max_time = if timing == Timing::Live { renewal::TIME_AT_START } else { Duration::MAX };
@@ -47,6 +50,7 @@ impl Writer {
             privacy: settings.privacy,
             mot,
             thumbnails: HashMap::new(),
+            stays: BTreeMap::new(),
             changes: Vec::new(),
             last_heartbeat: None,
             last_expiry: None,
@@ -58,7 +62,9 @@ impl Writer {
         if timing == Timing::Stopped {
             writer.linker.restore(Timestamp::default(), learned, std::iter::empty());
         } else {
+            writer.restore_stays(resumes)?;
             writer.restore_tracks(learned, resumes)?;
+            writer.restore_watchlist()?;
         }
         writer.configure(&settings)?;
         writer.commit()?;
@@ -68,7 +74,9 @@ impl Writer {
     /// Puts every track in the search index and hands it on, unless an unfinished erasure has selected it.
     fn index_each_track(&self, mut take: impl FnMut(StoredTrack)) -> Result<()> {
         self.store.reader().each_track(|track| {
-            if !self.erasures.iter().any(|erasure| erasure.selection().includes(track.id, &track.sighting)) {
+            let Sighting { key, first, last, .. } = track.sighting;
+            let mut selections = self.erasures.iter().map(RunningErasure::selection);
+            if !selections.any(|selection| selection.includes(track.id, key.camera, [first.time, last.time])) {
                 self.shared.index.insert(track.id, &track.sighting, track.description);
                 take(track);
             }
@@ -114,12 +122,17 @@ impl Writer {
     }
 
     /// Returns the number of each camera.
-    pub fn configure(&mut self, Settings { cameras, walks, privacy }: &Settings) -> Result<Vec<CameraId>> {
+    pub fn configure(&mut self, settings: &Settings) -> Result<Vec<CameraId>> {
+        let Settings { cameras, walks, privacy, time_zone } = settings;
         let names: Vec<_> = cameras.iter().map(|(name, _)| name.as_str()).collect();
         let ids = self.number_cameras(&names)?;
         let rules = Rules::new(ids.len(), walks.clone()).renumbered(|place| ids[place.0]);
         self.linker.set_rules(Rules { window_seconds: privacy.match_seconds, ..rules });
         self.privacy = *privacy;
+        if self.timing != Timing::Stopped {
+            let zone = time_zone.clone().unwrap_or_else(TimeZone::system);
+            self.store.notes.set(TIME_ZONE_NOTE, zone.iana_name().unwrap_or_default());
+        }
 
         let mut status = self.shared.status.lock();
         let before = std::mem::take(&mut status.cameras);

@@ -36,6 +36,12 @@ impl Writer {
                 }
                 self.observe(time, step.sightings, &thumbnails);
             }
+            CameraMessage::Layout(layout) => self.set_layout(camera, &layout)?,
+            CameraMessage::Passages(passages) => {
+                for passage in passages {
+                    self.pass(passage);
+                }
+            }
         }
         // Done in step with files, so that their ids do not depend on the machine's speed.
         if self.timing == Timing::Recorded {
@@ -49,6 +55,7 @@ impl Writer {
     /// The camera is up unless there is a `failure`.
     fn change_camera(&mut self, time: Timestamp, camera: CameraId, failure: Option<Failure>) {
         // Any that are open are those of an edge that died or fell silent.
+        self.end_stays_in(camera);
         self.linker.end_tracks_in(time, camera);
         let kind = match &failure {
             Some(failure) => EventKind::CameraDown(camera, failure.reason),
@@ -71,6 +78,7 @@ impl Writer {
             let Some(&(_, Some(id))) = tracks.iter().find(|(key, _)| *key == sighting.key) else { continue };
             let thumbnail = thumbnails.iter().find(|(key, _)| *key == sighting.key).map(|(_, jpeg)| jpeg);
             let portrait = self.new_portrait(id, &sighting, thumbnail);
+            self.prolong_stays(&sighting);
             self.shared.index.update(id, &sighting, portrait.is_some());
             self.changes.push(Change::Track(id, sighting, portrait));
         }

@@ -48,6 +48,7 @@ impl Writer {
         if self.timing == Timing::Live {
             self.linker.expire(self.clock.now());
         }
+        self.expire_watches()?;
         let now = self.retention_clock.now();
         let interval = ROUND_SECONDS.min(self.privacy.retention_seconds / 10.0);
         if self.expiry.is_none() && self.last_expiry.is_none_or(|last| now.seconds_since(last) >= interval) {
@@ -112,7 +113,7 @@ impl Writer {
             return Ok(false);
         }
         let removed_before = round.tracks + round.events;
-        self.shared.index.remove(&self.store.expire(round)?);
+        let expired = self.store.expire(round)?;
         if round.tracks + round.events > removed_before {
             self.shared.log.count_removal();
         }
@@ -122,6 +123,8 @@ impl Writer {
             log!(level, "{} tracks and {} events have expired", round.tracks, round.events);
             self.expiry = None;
         }
+        self.shared.index.remove(&expired);
+        self.drop_stays(&expired);
         self.publish();
         Ok(self.expiry.is_some())
     }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::link::index::{BURST_SECONDS, Limits};
-use crate::link::{BinaryHash, Learned, Metric, Track, Verdict};
+use crate::link::{BinaryHash, Index, Learned, Metric, Track, Verdict};
 
 /// Small enough for a few hundred tracks to need graphs.
 const LIMITS: Limits = Limits { scan_rate: 64e3, scanned: 256 };
@@ -16,7 +16,7 @@ fn restored(people: u64, learned: Option<Learned>) -> Site {
     });
     let counters = Counters { seq: people, track: people, person: people };
     let mut site = Site { linker: Linker::new(Rules::new(2, Vec::new()), counters), ..Site::new(Vec::new()) };
-    site.linker.gallery.index.limits = LIMITS;
+    site.linker.gallery.index = Index::new(LIMITS);
     site.linker.restore(at(people as f32), learned, tracks);
     site
 }
@@ -152,7 +152,7 @@ fn vectors_of_another_length_never_mix_and_a_metric_is_used() {
 #[test]
 fn nothing_grows_without_bound() {
     let mut site = Site::new(Vec::new());
-    site.linker.gallery.index.limits = LIMITS;
+    site.linker.gallery.index = Index::new(LIMITS);
     site.linker.set_rules(Rules { max_tracks: 100, ..Rules::new(60, Vec::new()) });
     for visit in 0..300 {
         site.see(1 + visit % 59, visit as f32 * 20.0, RED_COAT);

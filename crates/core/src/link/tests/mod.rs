@@ -1,6 +1,7 @@
 mod keeping;
 mod linking;
 mod reviewing;
+mod watching;
 
 use super::{Linker, Rules, Walk};
 use crate::domain::{

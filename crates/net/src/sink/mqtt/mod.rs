@@ -4,7 +4,7 @@ mod connection;
 mod home_assistant;
 mod onvif;
 
-use super::destination::{Destination, Outcome, SavedState};
+use super::destination::{Destination, Outcome, SiteAccess};
 use super::payload::{self, Facts};
 use crate::sink::{Format, Sink};
 use crate::tls;
@@ -67,7 +67,7 @@ impl<'a> Mqtt<'a> {
             options.set_transport(Transport::tls_with_config(tls::client_config(endpoint.ca_file.as_deref())?.into()));
         }
         let home_assistant =
-            (format == Format::HomeAssistant).then_some(HomeAssistant { sink, cameras, topic, discovery_topic });
+            (format == Format::HomeAssistant).then(|| HomeAssistant::new(sink, cameras, topic, discovery_topic));
         Ok(Self { sink, format, topic, home_assistant, options, connection: None })
     }
 
@@ -93,6 +93,13 @@ impl<'a> Mqtt<'a> {
         Ok(())
     }
 
+    fn refresh(&mut self, site: &dyn SiteAccess) -> Outcome {
+        let Some(mut home) = self.home_assistant.take() else { return Ok(()) };
+        let outcome = home.refresh(site, |messages| self.publish(messages));
+        self.home_assistant = Some(home);
+        outcome
+    }
+
     fn connect(&self) -> Outcome<Connection> {
         let mut options = self.options.clone();
         options.set_last_will(LastWill::new(status_topic(self.topic), "offline", QoS::AtLeastOnce, true));
@@ -105,28 +112,34 @@ impl Destination for Mqtt<'_> {
         IN_FLIGHT
     }
 
-    fn prepare(&mut self, state: &dyn SavedState) -> Outcome {
+    fn prepare(&mut self, site: &dyn SiteAccess) -> Outcome {
+        let is_new = self.connection.is_none();
         if let Some(connection) = &mut self.connection {
-            return connection.keep_alive().inspect_err(|_| self.connection = None);
+            connection.keep_alive().inspect_err(|_| self.connection = None)?;
+        } else if let Some(home) = &mut self.home_assistant {
+            home.start_afresh();
         }
-        if let Some(home) = self.home_assistant {
-            home.announce(state, |messages| self.publish(messages))?;
+        if self.home_assistant.as_ref().is_some_and(HomeAssistant::is_due) {
+            self.refresh(site)?;
         }
-        self.publish(vec![Message::retained(status_topic(self.topic), "online")])
+        if is_new { self.publish(vec![Message::retained(status_topic(self.topic), "online")]) } else { Ok(()) }
     }
 
-    fn observe(&mut self, event: &Event, _: &dyn SavedState) -> Outcome {
-        match self.home_assistant {
+    fn observe(&mut self, event: &Event, _: &dyn SiteAccess) -> Outcome {
+        match &self.home_assistant {
             Some(home) => self.publish(home.states(event)),
             None => Ok(()),
         }
     }
 
-    fn deliver(&mut self, events: &[&Event], _: &dyn SavedState) -> Outcome {
+    fn deliver(&mut self, events: &[&Event], _: &dyn SiteAccess) -> Outcome {
         self.publish(events.iter().flat_map(|event| self.messages(event)).collect())
     }
 
-    fn close(&mut self, _: &dyn SavedState) -> Outcome {
+    fn close(&mut self, site: &dyn SiteAccess) -> Outcome {
+        if self.connection.is_some() {
+            self.refresh(site)?;
+        }
         let Some(mut connection) = self.connection.take() else { return Ok(()) };
         connection.publish(vec![Message::retained(status_topic(self.topic), "offline")])?;
         connection.close()
