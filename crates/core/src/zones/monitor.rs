@@ -15,9 +15,8 @@ const NEAR_HEIGHTS: f32 = 0.6;
 const NEAR_SHARE: f32 = 0.35;
 /// And if its height is within this factor of theirs.
 const LIKE_HEIGHT: f32 = 1.4;
-/// The detector sometimes gives one person a second box. A track that starts with over the first of these shares
-/// of either box in the other is taken for such a double, until that falls to the second.
-const DOUBLE_SHARE: f32 = 0.5;
+/// The detector sometimes gives one person two boxes. Two people are seen apart once no more than this share of either
+/// box is in the other.
 const APART_SHARE: f32 = 0.2;
 /// The tracker does not say when it drops a track that it never reported.
 const UNREPORTED_SECONDS: f32 = 30.0;
@@ -29,7 +28,7 @@ struct Followed {
     /// The site has been sent a sighting of it, and so has an id for it.
     is_reported: bool,
     seen_at: Timestamp,
-    /// An older track that this one has never been seen apart from. Both are taken for one person.
+    /// An older track that this one has never been seen apart from. Until it is, it counts for nothing.
     double_of: Option<TrackKey>,
     unread: VecDeque<Feet>,
     walker: Option<Walker>,
@@ -118,21 +117,15 @@ impl Monitor {
         passages
     }
 
-    /// The key of the track whose walker gets this box, if any does. `seen` is all of the frame's boxes.
-    fn owner(&mut self, key: TrackKey, rect: Rect, seen: &BTreeMap<TrackKey, Rect>) -> Option<TrackKey> {
-        let overlap = |other: Rect| rect.share_in(other).max(other.share_in(rect));
-        let original = match self.tracks.get(&key) {
-            Some(followed) => followed.double_of,
-            None => seen.range(..key).find(|&(_, &other)| overlap(other) > DOUBLE_SHARE).map(|(&other, _)| other),
+    /// An older track that this one has overlapped in every frame so far. `seen` is all of this frame's boxes.
+    fn original(&self, key: TrackKey, seen: &BTreeMap<TrackKey, Rect>) -> Option<TrackKey> {
+        let rect = seen[&key];
+        let overlaps = |other: &TrackKey| {
+            seen.get(other).is_some_and(|&other| rect.share_in(other).max(other.share_in(rect)) > APART_SHARE)
         };
-        let original = original.filter(|original| match seen.get(original) {
-            Some(&other) => overlap(other) > APART_SHARE,
-            None => self.tracks.get(original).is_some_and(|followed| followed.is_reported),
-        });
-        self.tracks.entry(key).or_default().double_of = original;
-        match original {
-            Some(original) => (!seen.contains_key(&original)).then_some(original),
-            None => Some(key),
+        match self.tracks.get(&key) {
+            Some(followed) => followed.double_of.filter(overlaps),
+            None => seen.range(..key).map(|(&other, _)| other).find(overlaps),
         }
     }
 
@@ -142,13 +135,15 @@ impl Monitor {
             Trace::Swap { .. } => None,
         }));
         for (&key, &rect) in &seen {
-            let owner = self.owner(key, rect, &seen);
-            self.tracks.entry(key).or_default().seen_at = now;
-            if let Some(Followed { unread, .. }) = owner.and_then(|owner| self.tracks.get_mut(&owner)) {
-                if unread.len() == MAX_UNREAD {
-                    unread.remove(1);
+            let original = self.original(key, &seen);
+            let followed = self.tracks.entry(key).or_default();
+            followed.seen_at = now;
+            followed.double_of = original;
+            if original.is_none() {
+                if followed.unread.len() == MAX_UNREAD {
+                    followed.unread.remove(1);
                 }
-                unread.push_back(Feet::new(now, rect));
+                followed.unread.push_back(Feet::new(now, rect));
             }
         }
         for trace in traces {

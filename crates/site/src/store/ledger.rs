@@ -7,19 +7,20 @@ use crate::totals::{Calendar, Crossing, Key, Stay, Sums, Trail, shows_a_visitor}
 use crate::wire::Period;
 use reidd_core::domain::{Direction, PersonId, Timestamp, TrackId};
 use rusqlite::{Connection, Result};
-use std::collections::{BTreeMap, BTreeSet};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 pub(super) struct Ledger<'a> {
     database: &'a Connection,
     calendar: Calendar,
     /// Those who have been taken out of the totals, and are yet to be put back.
     reopened: BTreeSet<PersonId>,
-    changes: BTreeMap<Key, Sums>,
+    changes: FxHashMap<Key, Sums>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(database: &'a Connection, calendar: Calendar) -> Self {
-        Self { database, calendar, reopened: BTreeSet::new(), changes: BTreeMap::new() }
+        Self { database, calendar, reopened: BTreeSet::new(), changes: FxHashMap::default() }
     }
 
     /// Call it before anything that `trail` reads of the person is changed.

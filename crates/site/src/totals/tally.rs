@@ -3,7 +3,7 @@
 use super::Calendar;
 use crate::wire::{Period, TotalKind};
 use reidd_core::domain::{Direction, Rect, Timestamp};
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 /// Somebody who is out of every view for longer than this many seconds has ended their visit to the site.
 const AWAY: f32 = 30.0 * 60.0;
@@ -14,7 +14,7 @@ const FLEETING: f32 = 3.0;
 const MIDDLE: Rect = Rect::new(0.05, 0.05, 0.9, 0.9);
 
 /// One row of the totals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub period: Period,
     pub start: i64,
@@ -98,7 +98,7 @@ struct Tally<'a> {
     calendar: &'a Calendar,
     /// 1, or 0 for somebody who cannot be told from other visitors.
     visitors: i64,
-    rows: BTreeMap<Key, Sums>,
+    rows: FxHashMap<Key, Sums>,
 }
 
 impl Tally<'_> {
@@ -130,8 +130,8 @@ impl Tally<'_> {
 }
 
 impl Trail {
-    pub fn tally(&self, calendar: &Calendar) -> BTreeMap<Key, Sums> {
-        let mut tally = Tally { calendar, visitors: self.is_visitor.into(), rows: BTreeMap::new() };
+    pub fn tally(&self, calendar: &Calendar) -> FxHashMap<Key, Sums> {
+        let mut tally = Tally { calendar, visitors: self.is_visitor.into(), rows: FxHashMap::default() };
         if self.is_visitor {
             let anywhere = self.in_cameras.iter().map(|&stay| Stay { place: 0, ..stay });
             for (earlier, Stay { from, to, .. }) in joined(anywhere, AWAY).into_iter().enumerate() {
