@@ -6,10 +6,13 @@ use super::spool::Spool;
 use proptest::prelude::*;
 use rand::RngExt;
 use rand::rngs::StdRng;
-use reidd_core::domain::{Appearance, CameraId, Counters, Descriptor, DownReason, Presence, Thumbnail, Timestamp};
+use reidd_core::domain::{
+    Appearance, CameraId, Counters, Descriptor, DownReason, Movement, Presence, Thumbnail, Timestamp, TrackKey,
+};
 use reidd_core::link::{Learned, Linker, Rules};
 use reidd_core::report::CameraMessage;
 use reidd_core::synthetic::{look, sighting};
+use reidd_core::zones::Passage;
 use reidd_site::store::Folder;
 use reidd_testing::{damage, fuzz, seeded};
 use std::time::Duration;
@@ -75,6 +78,18 @@ fn a_spool_and_a_message_of_protocol_1_are_read_whole() {
     let appearance = sightings[0].appearance.as_ref().unwrap();
     assert_eq!((&header.embedder[..], appearance.crops, appearance.grey, thumbnails[0].1.0[0]), ("e", 3, true, 42));
     assert_eq!(records[2].body, RecordBody::Down(DownReason::Ended, String::new()));
+}
+
+#[test]
+fn a_passage_that_no_monitor_sends_is_refused() {
+    let is_taken = |seconds: f32, name: &str| {
+        let track = TrackKey { camera: CameraId(0), number: 1 };
+        let passage = Passage { track, time: Timestamp(0), name: name.into(), movement: Movement::Left { seconds } };
+        let record = postcard::to_stdvec(&Record { body: RecordBody::Passages(vec![passage]), ..record(1) }).unwrap();
+        message::decode(&message::encode(&header("a", "lobby"), &record).unwrap()).is_ok()
+    };
+    assert_eq!([4.0, -1.0, f32::NAN, 1e30].map(|seconds| is_taken(seconds, "till")), [true, false, false, false]);
+    assert!(!is_taken(4.0, &"x".repeat(1001)));
 }
 
 #[test]

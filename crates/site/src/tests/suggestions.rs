@@ -42,6 +42,21 @@ fn a_merge_of_two_named_people_is_suggested_once_and_can_be_accepted_and_undone(
 }
 
 #[test]
+fn a_held_persons_track_that_turns_out_to_be_anothers_is_suggested_alone() {
+    let site = open_store(Store::in_memory().unwrap(), "first", Timing::Recorded);
+    let [other, held] = [site.see(0, 0.0, 1), site.see(0, 5.0, 2)];
+    let doubtful = site.report(1, START.plus(20.0), 2, Presence::Visible);
+    site.admin().set_held(shown(&site.person(&held)), true).unwrap();
+    site.record([track(2, 1, START.plus(20.0), 1, Presence::Ended).0], Vec::new()).unwrap();
+    assert_eq!(site.owner(&doubtful), site.owner(&held));
+
+    let [made] = &suggestions(&site)[..] else { panic!("{:?}", suggestions(&site)) };
+    assert!(!made.merge);
+    site.admin().accept_suggestion(made.suggestion, [None; 2]).unwrap();
+    assert_eq!((site.owner(&doubtful), site.person(&held).tracks), (site.owner(&other), 1));
+}
+
+#[test]
 fn what_was_dismissed_or_split_is_not_suggested_again() {
     let folder = tempfile::tempdir().unwrap();
     let site = open(folder.path());
