@@ -99,7 +99,7 @@ def choose_channels(layers: list[Observed], count: int) -> list[int]:
     left = torch.stack([layer.covariance.double() for layer in layers])
     effect = torch.stack([layer.effect.double() for layer in layers])
     chosen: list[int] = []
-    for _ in range(count):
+    for _ in range(min(count, left.shape[1])):
         variance = left.diagonal(dim1=1, dim2=2) + 1e-6
         gain = ((left * (effect @ left)).sum(1) / variance).sum(0)
         gain[chosen] = -1

@@ -30,6 +30,14 @@ impl Rect {
         Self::new(x - w / 2.0, y - h / 2.0, w, h)
     }
 
+    /// The smallest box that holds the points.
+    pub fn bounding(points: impl IntoIterator<Item = [f32; 2]>) -> Self {
+        let grow = |[left, top, right, bottom]: [f32; 4], [x, y]: [f32; 2]| {
+            [left.min(x), top.min(y), right.max(x), bottom.max(y)]
+        };
+        Self::from_edges(points.into_iter().fold([f32::MAX, f32::MAX, f32::MIN, f32::MIN], grow))
+    }
+
     pub fn edges(self) -> [f32; 4] {
         [self.x, self.y, self.right(), self.bottom()]
     }
@@ -61,6 +69,15 @@ impl Rect {
             self.right().min(other.right()),
             self.bottom().min(other.bottom()),
         ])
+    }
+
+    pub fn moved(self, [across, down]: [f32; 2]) -> Self {
+        Self { x: self.x + across, y: self.y + down, ..self }
+    }
+
+    /// With a margin of `[across, down]` on each side.
+    pub fn grown(self, [across, down]: [f32; 2]) -> Self {
+        Self::around(self.centre(), self.w + 2.0 * across, self.h + 2.0 * down)
     }
 
     /// The share of this box that lies inside `other`.

@@ -80,10 +80,7 @@ fn parse_line(line: &str) -> Result<(i32, Rect)> {
     ensure!(numbers.iter().all(|number| (-0.5..=1.5).contains(number)), FORM);
     let rect = match (&numbers[..], numbers.as_chunks()) {
         (&[x, y, w, h], _) => Rect::around([x, y], w, h),
-        (_, (points @ [_, _, _, ..], [])) => {
-            let grow = |[l, t, r, b]: [f32; 4], &[x, y]: &[f32; 2]| [l.min(x), t.min(y), r.max(x), b.max(y)];
-            Rect::from_edges(points.iter().fold([1.0, 1.0, 0.0, 0.0], grow))
-        }
+        (_, (points @ [_, _, _, ..], [])) => Rect::bounding(points.iter().copied()),
         _ => bail!(FORM),
     };
     Ok((class, rect))

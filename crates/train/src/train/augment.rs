@@ -14,6 +14,10 @@ pub fn factor(rng: &mut StdRng, most: f32) -> f32 {
     most.powf(rng.random_range(-1.0..1.0))
 }
 
+pub fn picture(bytes: &[u8], size: [usize; 2]) -> Picture<'_> {
+    Picture::Rgb(BytePlane { bytes, size, stride: size[1] })
+}
+
 pub fn mirror(image: &mut [u8], width: usize) {
     image.as_chunks_mut::<3>().0.chunks_mut(width).for_each(<[_]>::reverse);
 }
@@ -48,9 +52,7 @@ impl Lighting {
 
 /// As if seen with only `share` of the pixels along each side.
 pub fn coarsen(image: &[u8], size: [usize; 2], share: f32) -> Vec<u8> {
-    let resize = |bytes: &[u8], from: [usize; 2], to| {
-        Picture::Rgb(BytePlane { bytes, size: from, stride: from[1] }).sample(Rect::of_size(from), to)
-    };
+    let resize = |bytes: &[u8], from, to| picture(bytes, from).sample(Rect::of_size(from), to);
     let small = size.map(|side| (side as f32 * share) as usize);
     resize(&resize(image, size, small), small, size)
 }
@@ -61,6 +63,14 @@ pub fn shade(image: &mut [u8], size: [usize; 2], most: f32, rng: &mut StdRng) {
     let change = |axis: usize, at: usize| slopes[axis] * (2.0 * at as f32 / size[axis] as f32 - 1.0);
     for (pixel, (y, x)) in image.as_chunks_mut::<3>().0.iter_mut().zip(grid(size)) {
         *pixel = pixel.map(|byte| (f32::from(byte) * (1.0 + change(0, y) + change(1, x))) as u8);
+    }
+}
+
+/// A sensor's grain in dim light, of up to `most` grey levels.
+pub fn add_noise(image: &mut [u8], most: i8, rng: &mut StdRng) {
+    for pixel in image.as_chunks_mut::<3>().0 {
+        let grain = rng.random_range(-most..=most);
+        *pixel = pixel.map(|byte| byte.saturating_add_signed(grain));
     }
 }
 

@@ -1,5 +1,4 @@
-//! The person detector: ResNet-18 to stride 16, a thin layer at stride 32 for tall people, and a top-down neck that
-//! ends in one prediction for each 8 by 8 cell.
+//! The person detector: ResNet-18, and a top-down neck that ends in one prediction for each 8 by 8 cell.
 
 use super::attributes::sigmoid;
 use super::graph::{Conv, Graph};
@@ -14,7 +13,7 @@ pub const FRAME: [usize; 2] = [320, 568];
 /// A cell's score, and its distances to the box's left, top, right and bottom.
 pub const CELL_VALUES: usize = 5;
 pub const OUTPUT_LAYER: &str = "cells";
-const NECK: usize = 64;
+const NECK: usize = 96;
 
 /// Makes an untrained cell say "nobody", as nearly all should.
 const SCORE_PRIOR: f32 = -4.0;
@@ -29,7 +28,7 @@ pub fn graph(weights: &Weights) -> Result<Graph> {
     let stem = resnet::stem(&mut graph, resnet::is_slim(weights));
     let fine = resnet::halving_layer(&mut graph, "layer2", stem, 128);
     let middle = resnet::halving_layer(&mut graph, "layer3", fine, 256);
-    let coarse = resnet::halving_layer(&mut graph, "context", middle, 96);
+    let coarse = resnet::halving_layer(&mut graph, "context", middle, 512);
     let mut x = graph.chain("neck.32", coarse, &[(square, NECK)]);
     for (name, lateral, depth) in [("neck.16", middle, 1), ("neck.8", fine, 2)] {
         let above = graph.upsample(x, lateral);

@@ -61,6 +61,11 @@ fn block(graph: &mut Graph, name: &str, input: Value, filters: usize, halve: boo
     graph.conv(&format!("{name}.conv2"), filters, Conv::new(x, window).plus(shortcut))
 }
 
+/// The checkpoint's name for one of our layers.
+pub fn checkpoint_name(layer: &str) -> String {
+    layer.replace("context.", "layer4.")
+}
+
 /// The checkpoint's name for the batch norm that follows a convolution.
 pub fn norm_name(conv: &str) -> String {
     conv.replace("conv", "bn").replace("downsample.0", "downsample.1")

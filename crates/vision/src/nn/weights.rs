@@ -78,9 +78,10 @@ impl Weights {
     /// Adds, under our names and layout, the layers of `graph` that a PyTorch ResNet-18 checkpoint has.
     pub fn with_resnet_layers(mut self, graph: &Graph) -> Result<Self> {
         for node in &graph.nodes {
-            let Some(filters) = self.0.get(&format!("{}.weight", node.name)) else { continue };
+            let theirs = resnet::checkpoint_name(&node.name);
+            let Some(filters) = self.0.get(&format!("{theirs}.weight")) else { continue };
             let norm = |part: &str| {
-                let name = format!("{}.{part}", resnet::norm_name(&node.name));
+                let name = format!("{}.{part}", resnet::norm_name(&theirs));
                 anyhow::Ok(self.0.get(&name).with_context(|| format!("there is no tensor {name:?}"))?.unsqueeze(0)?)
             };
             let parameters =

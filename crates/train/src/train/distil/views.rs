@@ -3,14 +3,14 @@
 use super::clothes::{self, Garment};
 use crate::data::vectors::fingerprint_of_files;
 use crate::data::{CachedPhoto, people};
-use crate::train::augment::{self, Lighting, factor};
+use crate::train::augment::{self, Lighting, factor, picture};
 use anyhow::{Context, Result, ensure};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Descriptor, Rect, UNIT};
+use reidd_vision::Embedder;
 use reidd_vision::nn::fingerprint;
-use reidd_vision::{BytePlane, Embedder, Picture};
 use std::path::PathBuf;
 
 /// `[height, width]` of every view, whatever the teacher and the student take.
@@ -119,10 +119,6 @@ impl Framing {
         }
         Ok(image)
     }
-}
-
-fn picture(bytes: &[u8], size: [usize; 2]) -> Picture<'_> {
-    Picture::Rgb(BytePlane { bytes, size, stride: size[1] })
 }
 
 impl View {

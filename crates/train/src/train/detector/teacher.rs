@@ -6,16 +6,16 @@ use reidd_vision::nn::detector::{self, CELL_VALUES, STRIDE};
 use reidd_vision::nn::{Model, Runtime, Weights};
 use std::collections::HashMap;
 
-/// With a teacher, crops of each size are drawn from this many, lit and mirrored afresh each time. Its output for
-/// each is kept, as running it costs as much as training on the crop.
-pub const CACHED_CROPS: u64 = 8000;
+/// With a teacher, mosaics of each size are drawn from this many, lit and mirrored afresh each time. Its output for
+/// each is kept, as running it costs as much as training on the mosaic.
+pub const CACHED_MOSAICS: u64 = 8000;
 
-/// A crop's size and number.
-type CropKey = ([usize; 2], u64);
+/// A mosaic's size and number.
+type MosaicKey = ([usize; 2], u64);
 
 pub struct Teacher {
     model: Model,
-    outputs: Mutex<HashMap<CropKey, Vec<f32>>>,
+    outputs: Mutex<HashMap<MosaicKey, Vec<f32>>>,
 }
 
 impl Teacher {
@@ -24,10 +24,10 @@ impl Teacher {
     }
 
     /// The cells for `image`, or for its mirror image.
-    pub fn cells(&self, crop_key @ (size, _): CropKey, image: &[u8], mirrored: bool) -> Result<Vec<f32>> {
-        let kept = self.outputs.lock().get(&crop_key).cloned();
+    pub fn cells(&self, key @ (size, _): MosaicKey, image: &[u8], mirrored: bool) -> Result<Vec<f32>> {
+        let kept = self.outputs.lock().get(&key).cloned();
         let mut cells = kept.map_or_else(|| self.model.run(image.to_vec(), size), Ok)?;
-        self.outputs.lock().entry(crop_key).or_insert_with(|| cells.clone());
+        self.outputs.lock().entry(key).or_insert_with(|| cells.clone());
         if mirrored {
             mirror(&mut cells, size[1] / STRIDE);
         }
