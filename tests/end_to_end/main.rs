@@ -18,6 +18,7 @@ mod onnx;
 mod openvino;
 #[path = "../peers/mod.rs"]
 mod peers;
+mod posters;
 mod relay;
 mod state;
 mod suggestions;

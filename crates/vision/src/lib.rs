@@ -2,6 +2,7 @@
 
 mod backend;
 mod batcher;
+mod camera_shift;
 mod canvas;
 mod crop_quality;
 mod detector;

@@ -122,10 +122,10 @@ fn stages(size: [usize; 2], frame_rate: u8, detector: &Detector, embedder: &Embe
     let picture = frame.picture();
     let bounds = frame.picture().bounds();
     motion_detector.observe(picture, &Mask::default());
-    motion_detector.update_background(&[]);
+    motion_detector.update_background(&[], true);
     let motion = rate(seconds, || {
         motion_detector.observe(picture, &Mask::default());
-        Ok(1 + motion_detector.moving_regions(&[], false).len() as u32)
+        Ok(1 + motion_detector.moving_regions(&[]).len() as u32)
     })?;
     let [roi_height, roi_width] = TYPICAL_ROI;
     let scale = roi_height / (0.4 * bounds.h);

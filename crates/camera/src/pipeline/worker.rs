@@ -184,7 +184,7 @@ impl<'a> CameraWorker<'a> {
     fn analyse(&mut self, picture: Picture) -> Result<Step> {
         let ignore = &self.state.camera.ignore;
         let began = Instant::now();
-        let found = self.scheduler.detect(self.time, picture, ignore, &self.tracker, &self.shared.detector)?;
+        let found = self.scheduler.detect(self.time, picture, ignore, &mut self.tracker, &self.shared.detector)?;
         let Some(found) = found else { return Ok(Step::default()) };
         let detected = Instant::now();
         let mut embedded = Vec::new();
@@ -194,7 +194,6 @@ impl<'a> CameraWorker<'a> {
             embedded.extend(people.iter().copied().zip(appearances.clone()));
             anyhow::Ok(appearances)
         })?;
-        self.scheduler.observe_tracks(self.time, &step, &self.tracker);
         for &(track, found) in &step.crops {
             if self.shared.thumbnails.load(Ordering::Relaxed) {
                 self.thumbnails.offer(track, found, picture, ignore);

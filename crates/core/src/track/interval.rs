@@ -11,14 +11,28 @@ const LONGEST_WAIT: f32 = 0.8;
 const STRIDE: f32 = 0.45;
 /// People this near each other, in heights, may be confused.
 const NEAR: f32 = 0.6;
+/// A track is looked for within this many standard deviations of its path, and at most this many of its heights.
+/// Somebody who reappears further away is found by their motion.
+const SPREADS: f32 = 2.5;
+const MAX_MARGIN: f32 = 0.8;
 
 /// When and where the tracker next needs the detector. It knows nothing of people who have yet to appear.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DetectionRequest {
     /// Since the last step. Sooner does no harm.
     pub seconds: f32,
-    /// Where the tracks may be by then, in fractions of the frame. They overlap, and may reach outside it.
-    pub regions: Vec<Rect>,
+    pub tracks: Vec<Whereabouts>,
+}
+
+/// One track's, in fractions of the frame. They may reach outside it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Whereabouts {
+    /// Its box at the last step.
+    pub last: Rect,
+    /// Where it may be by the next.
+    pub region: Rect,
+    /// It is a person who was found at the last step, so what moves there is them.
+    pub explains_motion: bool,
 }
 
 pub fn next_detection(tracklets: &[Tracklet], now: Timestamp) -> DetectionRequest {
@@ -37,12 +51,14 @@ pub fn next_detection(tracklets: &[Tracklet], now: Timestamp) -> DetectionReques
         STRIDE * rect.h / (across * aspect).hypot(down)
     };
     let seconds = tracklets.iter().map(wait).fold(LONGEST_WAIT, f32::min).max(SHORTEST_WAIT);
-    let region = |tracklet: &Tracklet| {
+    let whereabouts = |tracklet: &Tracklet| {
         let mut motion = tracklet.motion;
         motion.predict(seconds);
         let rect = motion.rect();
-        let [across, down] = motion.uncertainty();
-        Rect::around(rect.centre(), rect.w + 5.0 * across, rect.h + 5.0 * down)
+        let most = [MAX_MARGIN * rect.h / motion.aspect, MAX_MARGIN * rect.h];
+        let margin = [0, 1].map(|axis| (SPREADS * motion.uncertainty()[axis]).min(most[axis]));
+        let explains_motion = tracklet.is_person() && tracklet.last.time == now;
+        Whereabouts { last: tracklet.motion.rect(), region: rect.grown(margin), explains_motion }
     };
-    DetectionRequest { seconds, regions: tracklets.iter().map(region).collect() }
+    DetectionRequest { seconds, tracks: tracklets.iter().map(whereabouts).collect() }
 }

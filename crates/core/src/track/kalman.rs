@@ -89,6 +89,11 @@ impl KalmanFilter {
         -((DEGREES_OF_FREEDOM + 4.0) * (squares / DEGREES_OF_FREEDOM).ln_1p() + spreads.ln()) / 2.0
     }
 
+    pub fn shift(&mut self, [across, down]: [f32; 2]) {
+        self.axes[0].value += across;
+        self.axes[1].value += down;
+    }
+
     pub fn predict(&mut self, seconds: f32) {
         let units = units(self.rect(), self.aspect);
         for (index, axis) in self.axes.iter_mut().enumerate() {

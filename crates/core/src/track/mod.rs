@@ -8,6 +8,7 @@ mod crops;
 mod interpolation;
 mod interval;
 mod kalman;
+mod liveness;
 mod pooling;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,8 @@ mod tracklet;
 
 pub use crops::is_partial;
 pub use interpolation::{Observation, every_frame};
-pub use interval::DetectionRequest;
+pub use interval::{DetectionRequest, Whereabouts};
+pub use liveness::Change;
 pub use pooling::MaxPool;
 pub use tracker::{Step, Tracker};
 pub use tracklet::Trace;

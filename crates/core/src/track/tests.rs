@@ -156,7 +156,7 @@ fn the_detector_is_needed_less_for_somebody_slow_and_where_they_are_going() {
             tracker.step(Timestamp(0).plus(time), [360, 640], &found, |_| Ok::<_, Infallible>(Vec::new())).unwrap();
         }
         let need = tracker.next_detection();
-        assert!(place(3.0 + need.seconds).share_in(need.regions[0]) > 0.999);
+        assert!(place(3.0 + need.seconds).share_in(need.tracks[0].region) > 0.999);
         need.seconds
     };
     assert!(need(0.03) > 1.5 * need(0.2));

@@ -5,6 +5,7 @@ use super::appearance::{AppearanceModel, Template};
 use super::crops::is_worth_embedding;
 use super::interval::{DetectionRequest, next_detection};
 use super::kalman::KalmanFilter;
+use super::liveness::Change;
 use super::tracklet::{PendingCrops, SwitchRisk, Trace, Tracklet};
 use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
@@ -84,6 +85,22 @@ impl Tracker {
 
     pub fn next_detection(&self) -> DetectionRequest {
         next_detection(&self.tracklets, self.previous.unwrap_or_default())
+    }
+
+    /// The camera has swayed or panned since the last step, and the scene has moved by `[x, y]` of the frame.
+    pub fn follow_camera(&mut self, shift: [f32; 2]) {
+        for tracklet in &mut self.tracklets {
+            tracklet.follow_camera(shift);
+        }
+    }
+
+    /// Before the step at `now`, asks what has changed in the boxes of things that may not be people.
+    pub fn note_changes(&mut self, now: Timestamp, change_in: impl Fn(Rect) -> Change) {
+        let seconds = now.seconds_since(self.previous.unwrap_or(now)).max(0.0);
+        for tracklet in self.tracklets.iter_mut().filter(|tracklet| !tracklet.liveness.is_alive()) {
+            let rect = tracklet.motion.rect();
+            tracklet.liveness.note_change(rect, change_in(rect), seconds);
+        }
     }
 
     /// `frame` is `[height, width]` in pixels. `embed` describes the people in some of the boxes.

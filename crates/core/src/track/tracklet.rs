@@ -2,6 +2,7 @@
 
 use super::appearance::Template;
 use super::kalman::KalmanFilter;
+use super::liveness::Liveness;
 use super::pooling::MaxPool;
 use crate::domain::{Appearance, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey};
 use serde::{Deserialize, Serialize};
@@ -25,8 +26,6 @@ const CHECKING_PAUSE: f32 = 0.045;
 const NO_RISK: f32 = 0.005;
 /// The sum of scores at which a track is more than a flicker.
 const CONFIRMING_SUPPORT: f32 = 0.75;
-/// Posters, mannequins and chairs score as people too, so a person is what has moved this many of its heights.
-const MIN_MOVEMENT: f32 = 0.15;
 /// Two tracks can have changed places only if they came within this many heights of each other.
 const SWAP_REACH: f32 = 1.5;
 
@@ -69,7 +68,8 @@ pub struct Tracklet {
     pub last: Place,
     /// The sum of its detections' scores.
     support: f32,
-    moved: bool,
+    detections: f32,
+    pub liveness: Liveness,
     pub switch: Option<SwitchRisk>,
     pub pending: Option<PendingCrops>,
     pub template: Option<Template>,
@@ -90,7 +90,8 @@ impl Tracklet {
             first: place,
             last: place,
             support: 0.0,
-            moved: false,
+            detections: 0.0,
+            liveness: Liveness::new(place.rect),
             switch: None,
             pending: None,
             template: None,
@@ -112,18 +113,23 @@ impl Tracklet {
     }
 
     pub fn is_person(&self) -> bool {
-        self.is_confirmed() && self.moved
+        self.is_confirmed() && self.liveness.is_alive()
     }
 
     pub fn observe(&mut self, place: Place, score: f32) {
-        let from = self.first.rect.edges();
-        let to = self.motion.rect().edges();
-        // One edge alone moves whenever something passes in front.
-        let shift = |axis: usize| (to[axis] - from[axis]).abs().min((to[axis + 2] - from[axis + 2]).abs());
-        let reach = (shift(0) * self.motion.aspect).max(shift(1));
-        self.moved |= reach >= MIN_MOVEMENT * self.first.rect.h;
         self.last = place;
         self.support += score;
+        self.detections += 1.0;
+        self.liveness.observe(&self.motion, self.support / self.detections);
+    }
+
+    /// The scene has moved this far in the frame.
+    pub fn follow_camera(&mut self, shift: [f32; 2]) {
+        self.motion.shift(shift);
+        self.liveness.follow_camera(shift);
+        if let Some(switch) = &mut self.switch {
+            switch.motion.shift(shift);
+        }
     }
 
     pub fn unseen_for(&self, now: Timestamp) -> f32 {
@@ -145,7 +151,7 @@ impl Tracklet {
         let doubtful = risk + self.switch.map_or(0.0, |switch| switch.odds) > CHECKING_RISK;
         let unknown = crops < KNOWN_CROPS || self.motion.heights_between(last.rect, rect) > NEW_VIEW;
         let is_due = |pause: f32| waited >= pause * crops.min(KNOWN_CROPS);
-        self.moved
+        self.liveness.is_alive()
             && (self.pending.is_some() || doubtful && is_due(CHECKING_PAUSE) || unknown && is_due(PAUSE_FOR_EACH_CROP))
     }
 
@@ -215,7 +221,8 @@ impl Tracklet {
         let was_seen = other.template.is_some() && other.last.time > switch.last_sure.time;
         if other.template.is_none() {
             other.support = self.support;
-            other.moved = self.moved;
+            other.detections = self.detections;
+            other.liveness = self.liveness;
         }
         std::mem::swap(&mut self.motion, &mut other.motion);
         std::mem::swap(&mut self.last, &mut other.last);
