@@ -1,4 +1,4 @@
-//! Task-aligned assignment, quality focal loss for scores and generalised IoU for boxes.
+//! Task-aligned assignment, cross-entropy for scores and generalised IoU for boxes.
 
 use crate::data::scenes::Labels;
 use reidd_core::domain::Rect;
@@ -9,10 +9,11 @@ use reidd_vision::nn::detector::{CELL_VALUES, Cell, STRIDE};
 const SHARE_OF_CELLS: usize = 6;
 const CELLS_FOR_EACH_PERSON: [usize; 2] = [5, 24];
 const BOX_WEIGHT: f32 = 2.0;
+/// A focal loss would need no such weight, but would crowd people's scores and furniture's together around 0.4.
+const SCORE_WEIGHT: f32 = 0.5;
 
 /// Cells that a teacher scores lower than this have no box worth copying.
 const MIN_TEACHER_SCORE: f32 = 0.08;
-const TEACHER_SCORE_WEIGHT: f32 = 0.5;
 
 #[derive(Clone, Copy)]
 enum Assignment {
@@ -55,13 +56,6 @@ fn assign(cells: &[Cell], labels: &Labels) -> Vec<Assignment> {
 fn cross_entropy(cell: Cell, target: f32) -> (f32, f32) {
     let logit = cell.logit();
     (logit.max(0.0) + (-logit.abs()).exp().ln_1p() - target * logit, cell.score() - target)
-}
-
-/// Cross-entropy times the squared error, and its gradient at the logit.
-fn quality_focal(cell: Cell, target: f32) -> (f32, f32) {
-    let (entropy, error) = cross_entropy(cell, target);
-    let score = cell.score();
-    (entropy * error * error, error.powi(3) + 2.0 * entropy * error * score * (1.0 - score))
 }
 
 /// One less the generalised IoU, and its gradient as each edge of `predicted` moves outwards.
@@ -109,9 +103,9 @@ fn loss_of(cells: &[(Assignment, Cell)]) -> (f32, Vec<f32>) {
                 target
             }
         };
-        let (loss, grad) = quality_focal(cell, target);
-        total += share * loss;
-        grads[0] = share * grad;
+        let (loss, grad) = cross_entropy(cell, target);
+        total += share * SCORE_WEIGHT * loss;
+        grads[0] = share * SCORE_WEIGHT * grad;
     }
     (total, grads)
 }
@@ -136,7 +130,7 @@ pub fn distillation_loss(output: &[f32], teacher_output: &[f32]) -> (f32, Vec<f3
     let mut grads = vec![0.0; output.len()];
     for ((cell, model), grads) in cells(output).zip(cells(teacher_output)).zip(grads.chunks_mut(CELL_VALUES)) {
         let target = model.score();
-        let weight = share * TEACHER_SCORE_WEIGHT;
+        let weight = share * SCORE_WEIGHT;
         let (entropy, grad) = cross_entropy(cell, target);
         total += weight * (entropy - cross_entropy(model, target).0);
         grads[0] = weight * grad;
