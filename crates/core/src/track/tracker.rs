@@ -172,7 +172,7 @@ impl Tracker {
             }
             None => self.may_start(detection, found, &pairs),
         };
-        (0..found.len()).filter(|&index| is_wanted(index) && is_worth_embedding(index, found, frame)).collect()
+        (0..found.len()).filter(|&index| is_wanted(index) && is_worth_embedding(found[index], found, frame)).collect()
     }
 
     /// Ends every track: the frames have stopped.
