@@ -4,7 +4,7 @@ use super::backend::Backend;
 use super::nms::{Boxes, non_maximum_suppression};
 use super::outside::{OutsideDetector, OutsideModel};
 use super::picture::Picture;
-use crate::nn::detector::{self, Cell, STRIDE};
+use crate::nn::detector::{self, Cell, STRIDE, ScoreScale};
 use crate::nn::{Runtime, Weights};
 use anyhow::Result;
 use reidd_core::domain::{Detection, Rect};
@@ -17,7 +17,7 @@ const MIN_SCORE: f32 = 0.05;
 pub struct Detector(Engine);
 
 enum Engine {
-    Own(Backend),
+    Own(Backend, ScoreScale),
     Outside(OutsideDetector),
 }
 
@@ -27,7 +27,8 @@ impl Detector {
     }
 
     pub fn new(weights: &Weights, runtime: &Runtime) -> Result<Self> {
-        Ok(Self(Engine::Own(Backend::new(detector::graph(weights)?, weights, runtime, false)?)))
+        let backend = Backend::new(detector::graph(weights)?, weights, runtime, false)?;
+        Ok(Self(Engine::Own(backend, ScoreScale::of(weights))))
     }
 
     pub fn outside(model: &OutsideModel) -> Result<Self> {
@@ -36,13 +37,13 @@ impl Detector {
 
     /// Whether calls from many threads are joined, and cost little more than one.
     pub fn is_batched(&self) -> bool {
-        matches!(&self.0, Engine::Own(backend) if backend.is_batched())
+        matches!(&self.0, Engine::Own(backend, _) if backend.is_batched())
     }
 
     /// If not, small regions save nothing: the network has one size, or only those of one size share a batch.
     pub fn takes_any_size(&self) -> bool {
         match &self.0 {
-            Engine::Own(_) => !self.is_batched(),
+            Engine::Own(..) => !self.is_batched(),
             Engine::Outside(model) => model.takes_any_size(),
         }
     }
@@ -51,7 +52,7 @@ impl Detector {
     pub fn default_scale(&self, size: [usize; 2]) -> f32 {
         let [height, width] = size.map(|side| side as f32);
         match &self.0 {
-            Engine::Own(_) => (HEIGHT / height).min(MAX_WIDTH / width),
+            Engine::Own(..) => (HEIGHT / height).min(MAX_WIDTH / width),
             Engine::Outside(model) => model.fitting_scale([height, width]),
         }
     }
@@ -69,7 +70,7 @@ impl Detector {
             return Ok(Vec::new());
         }
         let mut found = match &self.0 {
-            Engine::Own(model) => candidates(model, picture, region, scale)?,
+            Engine::Own(model, scores) => candidates(model, *scores, picture, region, scale)?,
             Engine::Outside(model) => model.candidates(picture, region, scale, MIN_SCORE)?,
         };
         for found in found.iter_mut() {
@@ -80,10 +81,17 @@ impl Detector {
     }
 }
 
-fn candidates(model: &Backend, picture: Picture, region: Rect, scale: f32) -> Result<Vec<Detection>> {
+fn candidates(
+    model: &Backend,
+    scores: ScoreScale,
+    picture: Picture,
+    region: Rect,
+    scale: f32,
+) -> Result<Vec<Detection>> {
     let size = [region.h, region.w].map(|side| ((side * scale / STRIDE as f32).round() as usize).max(1) * STRIDE);
     let output = model.run([(picture, region)], size)?;
-    let likely = Cell::all(&output, size[1] / STRIDE).filter(|cell| cell.score() >= MIN_SCORE);
-    let place = |cell: Cell| Detection { rect: cell.rect().mapped(Rect::of_size(size), region), score: cell.score() };
+    let likely = Cell::all(&output, size[1] / STRIDE).filter(|&cell| scores.score(cell) >= MIN_SCORE);
+    let place =
+        |cell: Cell| Detection { rect: cell.rect().mapped(Rect::of_size(size), region), score: scores.score(cell) };
     Ok(likely.map(place).collect())
 }

@@ -12,7 +12,7 @@ use reidd_core::domain::{Appearance, Description, Descriptor, Rect};
 /// Keeps the noise of a flat crop from being stretched into texture.
 pub(super) const LEAST_SPREAD: f32 = 12.0;
 /// A crop's width and height over its box's, and its least width over its box's height.
-const CROP_MARGINS: [f32; 2] = [1.1, 1.04];
+const CROP_MARGINS: [f32; 2] = [1.0, 1.04];
 const NARROWEST_CROP: f32 = 0.4;
 
 pub struct Embedder {

@@ -30,8 +30,11 @@ const THOROUGH_MARGIN: f32 = 0.2;
 /// A run is due at the last frame before its time, and frames come about this many seconds apart.
 const EARLY: f32 = 0.22;
 /// The least score of somebody worth a second region, and of a box that the tracker might use.
-const LIKELY: f32 = 0.35;
+const LIKELY: f32 = 0.45;
 const MIN_SCORE: f32 = 0.1;
+/// Two boxes are a part and the whole of one person if they overlap this much, and this share of one is in the other.
+const PART_IOU: f32 = 0.4;
+const PART_SHARE: f32 = 0.85;
 /// Boxes that overlap a track's this much are its own.
 const OWN_IOU: f32 = 0.5;
 
@@ -134,11 +137,18 @@ fn find_people(detector: &Detector, picture: Picture, rois: &[Roi]) -> Result<Ve
     let second_rois = merged(truncated.iter().filter(is_missed).map(around_part));
     people.extend(detect_in(detector, picture, &second_rois)?.whole);
 
-    let mut people = non_maximum_suppression(people, Boxes::Best);
-    for person in &mut people {
-        person.rect = person.rect.mapped(bounds, UNIT);
+    let mut distinct: Vec<Detection> = Vec::new();
+    for Detection { rect, score } in non_maximum_suppression(people, Boxes::Best) {
+        let rect = rect.mapped(bounds, UNIT);
+        if !distinct.iter().any(|better| are_part_and_whole(better.rect, rect)) {
+            distinct.push(Detection { rect, score });
+        }
     }
-    Ok(people)
+    Ok(distinct)
+}
+
+fn are_part_and_whole(a: Rect, b: Rect) -> bool {
+    a.iou(b) > PART_IOU && a.share_in(b).max(b.share_in(a)) > PART_SHARE
 }
 
 #[derive(Default)]

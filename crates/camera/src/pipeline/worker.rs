@@ -233,7 +233,7 @@ fn describe(embedder: &Embedder, picture: Picture, people: &[Rect], found: &[Det
     let is_grey_scene = !people.is_empty() && picture.is_grey(UNIT);
     for (appearance, &person) in appearances.iter_mut().zip(people) {
         appearance.grey = is_grey_scene && picture.is_grey(person);
-        appearance.partial = is_partial(person, found);
+        appearance.partial = is_partial(person, found, picture.size());
     }
     Ok(appearances)
 }

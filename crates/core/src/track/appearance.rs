@@ -12,11 +12,9 @@ const MEMORY_CROPS: f32 = 200.0;
 /// The log odds between a typical crop of the track and one of a stranger, and the share of the way from the
 /// stranger's at which a crop says nothing.
 const SPAN: f32 = 6.0;
-const NEUTRAL: f32 = 0.35;
-/// Crops within a track are alike for more than being of one person, so appearance never says more than this.
-const MAX_LOG_ODDS: f32 = 5.0;
+const NEUTRAL: f32 = 0.27;
 /// The weight of the newest crop in a track's template.
-const NEWEST_WEIGHT: f32 = 0.3;
+const NEWEST_WEIGHT: f32 = 0.2;
 
 /// A moving average of a track's recent vectors.
 #[derive(Clone, Debug)]
@@ -84,6 +82,6 @@ impl AppearanceModel {
         let stranger = self.strangers.starting_from(1.0 - FIRST_STRANGER_DISTANCE * (1.0 - own));
         // Where everybody looks alike, the gap between the two is noise.
         let gap = (own - stranger).max((1.0 - own) / 2.0).max(1e-3);
-        (SPAN * ((similarity - own) / gap + 1.0 - NEUTRAL)).clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS)
+        SPAN * ((similarity - own) / gap + 1.0 - NEUTRAL)
     }
 }

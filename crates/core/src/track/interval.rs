@@ -4,13 +4,11 @@
 use super::tracklet::Tracklet;
 use crate::domain::{Rect, Timestamp};
 
-/// Seconds between detections: for somebody new or in a crowd, and for somebody alone and still.
+/// Seconds between detections: for somebody new or fast, and for somebody still.
 const SHORTEST_WAIT: f32 = 0.28;
 const LONGEST_WAIT: f32 = 0.8;
 /// How far somebody may walk between detections, in their heights.
 const STRIDE: f32 = 0.45;
-/// People this near each other, in heights, may be confused.
-const NEAR: f32 = 0.6;
 /// A track is looked for within this many standard deviations of its path, and at most this many of its heights.
 /// Somebody who reappears further away is found by their motion.
 const SPREADS: f32 = 2.5;
@@ -40,12 +38,7 @@ pub fn next_detection(tracklets: &[Tracklet], now: Timestamp) -> DetectionReques
         let rect = tracklet.motion.rect();
         let [across, down] = tracklet.motion.velocity();
         let aspect = tracklet.motion.aspect;
-        let near = |other: &Tracklet| {
-            other.key != tracklet.key
-                && other.is_person()
-                && tracklet.motion.heights_between(rect, other.motion.rect()) < NEAR
-        };
-        if tracklet.is_young(now) || tracklet.is_person() && tracklets.iter().any(near) {
+        if tracklet.is_young(now) {
             return SHORTEST_WAIT;
         }
         STRIDE * rect.h / (across * aspect).hypot(down)

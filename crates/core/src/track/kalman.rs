@@ -3,15 +3,15 @@
 use crate::domain::{Rect, UNIT};
 
 /// For the centre's x and y, the width and the height.
-const MEASUREMENT_NOISE: [f32; 4] = [0.018, 0.023, 0.08, 0.075];
-const ACCELERATION: [f32; 4] = [0.175, 0.06, 0.039, 0.046];
+const MEASUREMENT_NOISE: [f32; 4] = [0.035, 0.05, 0.15, 0.16];
+const ACCELERATION: [f32; 4] = [0.15, 0.06, 0.04, 0.05];
 /// Errors have heavy tails, since boxes break at every occlusion. These are the degrees of freedom of Student's t.
-const DEGREES_OF_FREEDOM: f32 = 4.3;
+const DEGREES_OF_FREEDOM: f32 = 7.0;
 /// The spreads at which a perfect fit says nothing.
 const UNINFORMATIVE_SPREAD: [f32; 4] = [1.0, 0.5, 0.15, 0.3];
 /// Heights a second.
 const STANDING: f32 = 0.08;
-const FIRST_SPEED: [f32; 4] = [1.2, 0.3, 0.03, 0.08];
+const FIRST_SPEED: [f32; 4] = [1.0, 0.3, 0.03, 0.08];
 
 #[derive(Clone, Copy, Debug)]
 struct Axis {

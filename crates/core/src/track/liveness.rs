@@ -8,7 +8,7 @@ const MIN_MOVEMENT: f32 = 0.15;
 /// A box has not really moved, whatever the detector says, if less than this share of its picture has changed.
 const MIN_CHANGE: f32 = 0.1;
 /// Whatever scores this well is a person once it has stirred this often. Stirs fade over these seconds.
-const SURE_SCORE: f32 = 0.5;
+const SURE_SCORE: f32 = 0.7;
 const STIRS: f32 = 2.5;
 const STIR_SECONDS: f32 = 15.0;
 

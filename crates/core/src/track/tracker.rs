@@ -2,7 +2,7 @@
 
 use super::affinity::AffinityMatrix;
 use super::appearance::{AppearanceModel, Template};
-use super::crops::is_worth_embedding;
+use super::crops::{is_covered, is_worth_embedding};
 use super::interval::{DetectionRequest, next_detection};
 use super::kalman::KalmanFilter;
 use super::liveness::Change;
@@ -10,31 +10,27 @@ use super::tracklet::{PendingCrops, SwitchRisk, Trace, Tracklet};
 use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sighting, Timestamp, TrackKey, UNIT};
 
 /// Weak detections may continue a track whose path they fit well, but start none.
-const WEAK_SCORE: f32 = 0.25;
-const STARTING_SCORE: f32 = 0.35;
+const WEAK_SCORE: f32 = 0.2;
+const STARTING_SCORE: f32 = 0.5;
 /// The score of a box as exact as the motion model expects.
-const USUAL_SCORE: f32 = 0.58;
+const USUAL_SCORE: f32 = 0.8;
 /// Terms of a pair's log odds, beside its fit to the path: a constant, the weight of the log of the score, the costs
-/// of having been missed, of each second of that and of not being confirmed, and the weight of appearance.
-const PAIRING: f32 = 0.1;
-const SCORE_WEIGHT: f32 = 5.5;
-const MISSED: f32 = 0.6;
-const STALENESS: f32 = 0.65;
-const UNCONFIRMED: f32 = 0.79;
-const APPEARANCE_WEIGHT: f32 = 2.2;
-/// A box this far inside a tracked person is a part of them.
-const PART_SHARE: f32 = 0.94;
-const LOST_SECONDS: f32 = 2.3;
+/// of each second of having been missed and of not being confirmed, and the weight of appearance.
+const PAIRING: f32 = 0.8;
+const SCORE_WEIGHT: f32 = 3.3;
+const STALENESS: f32 = 0.6;
+const UNCONFIRMED: f32 = 0.6;
+const APPEARANCE_WEIGHT: f32 = 2.5;
+const LOST_SECONDS: f32 = 2.8;
 /// An unseen track has left once less of its predicted box than this is in the frame.
 const MIN_SHARE_IN_FRAME: f32 = 0.3;
-/// The odds that a track changes person: between any two crops, and at a step in full overlap with another.
-const MIN_RISK: f32 = 0.01;
-const OCCLUSION_RISK: f32 = 0.3;
+/// The odds that a track changes person between any two crops.
+const MIN_RISK: f32 = 0.15;
 /// How much less exact a box is in full overlap with another.
-const OCCLUSION_NOISE: f32 = 1.5;
+const OCCLUSION_NOISE: f32 = 1.0;
 /// The log odds of a change of person under which pending crops are accepted, and over which the track is split.
 const ACCEPTING: f32 = 1.3;
-const SPLITTING: f32 = 2.4;
+const SPLITTING: f32 = 1.0;
 const MAX_PENDING: usize = 3;
 const MAX_TRACKS: usize = 400;
 
@@ -166,13 +162,22 @@ impl Tracker {
         by_motion: &AffinityMatrix,
     ) -> Vec<usize> {
         let pairs = by_motion.best_assignment();
-        let is_wanted = |detection: usize| match pairs.iter().find(|&&(_, paired)| paired == detection) {
-            Some(&pair @ (tracklet, _)) => {
-                self.tracklets[tracklet].wants_crop(now, found[detection].rect, by_motion.risk(&pairs, pair))
+        let is_wanted = |detection: usize| {
+            let rect = found[detection].rect;
+            // A covered crop can tell known people apart, but is no start for knowing somebody.
+            let may_be_embedded_for = |tracklet: &Tracklet| tracklet.template.is_some() || !is_covered(rect, found);
+            match pairs.iter().find(|&&(_, paired)| paired == detection) {
+                Some(&pair @ (index, _)) => {
+                    let tracklet = &self.tracklets[index];
+                    may_be_embedded_for(tracklet) && tracklet.wants_crop(now, rect, by_motion.risk(&pairs, pair))
+                }
+                None => {
+                    self.may_start(detection, found, &pairs)
+                        && (!is_covered(rect, found) || self.tracklets.iter().any(may_be_embedded_for))
+                }
             }
-            None => self.may_start(detection, found, &pairs),
         };
-        (0..found.len()).filter(|&index| is_wanted(index) && is_worth_embedding(found[index], found, frame)).collect()
+        (0..found.len()).filter(|&index| is_worth_embedding(found[index], frame) && is_wanted(index)).collect()
     }
 
     /// Ends every track: the frames have stopped.
@@ -194,21 +199,15 @@ impl Tracker {
             let others = expected.iter().enumerate().filter(|&(other, _)| other != index);
             let overlap = others.map(|(_, other)| other.iou(rect)).fold(0.0, f32::max);
             let place = Place { time: now, rect };
-            tracklet.add_switch_risk(
-                place,
-                by_motion.risk(pairs, (index, detection)).min(1.0) + OCCLUSION_RISK * overlap.powi(2),
-            );
+            tracklet.add_switch_risk(place, by_motion.risk(pairs, (index, detection)).min(1.0));
             tracklet.motion.correct(rect, (1.0 + OCCLUSION_NOISE * overlap) * USUAL_SCORE / score);
             tracklet.observe(place, score);
         }
     }
 
     fn may_start(&self, detection: usize, found: &[Detection], pairs: &[(usize, usize)]) -> bool {
-        let Detection { rect, score } = found[detection];
-        let accounts_for = |&(_, other): &(usize, usize)| {
-            other == detection || found[other].score > score && rect.share_in(found[other].rect) > PART_SHARE
-        };
-        score >= STARTING_SCORE && self.tracklets.len() < MAX_TRACKS && !pairs.iter().any(accounts_for)
+        let is_taken = pairs.iter().any(|&(_, taken)| taken == detection);
+        found[detection].score >= STARTING_SCORE && !is_taken && self.tracklets.len() < MAX_TRACKS
     }
 
     fn start_unmatched(&mut self, now: Timestamp, aspect: f32, found: &[Detection], pairs: &mut Vec<(usize, usize)>) {
@@ -298,8 +297,7 @@ fn is_lost(tracklet: &Tracklet, previous: Timestamp, now: Timestamp) -> bool {
 
 /// The log odds that a detection continues a track, by motion alone.
 fn motion_affinity(tracklet: &Tracklet, Detection { rect, score }: Detection, previous: Timestamp) -> f32 {
-    let missed = tracklet.unseen_for(previous);
-    let lost = if missed > 0.0 { MISSED + STALENESS * missed } else { 0.0 };
+    let lost = STALENESS * tracklet.unseen_for(previous);
     let unconfirmed = if tracklet.is_confirmed() { 0.0 } else { UNCONFIRMED };
     PAIRING + tracklet.motion.log_likelihood_ratio(rect) + SCORE_WEIGHT * (score / USUAL_SCORE).min(1.0).ln()
         - lost

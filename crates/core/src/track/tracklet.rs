@@ -18,14 +18,14 @@ const REPEAT_SECONDS: f32 = 30.0;
 const PAUSE_FOR_EACH_CROP: f32 = 0.12;
 const KNOWN_CROPS: f32 = 10.0;
 /// After that only a possible switch or a new view is worth a crop. A view is new after a walk of this many heights.
-const NEW_VIEW: f32 = 1.2;
+const NEW_VIEW: f32 = 0.45;
 /// The odds of having changed person at which a crop is taken to find out, and the least seconds between such crops.
-const CHECKING_RISK: f32 = 0.06;
+const CHECKING_RISK: f32 = 0.05;
 const CHECKING_PAUSE: f32 = 0.045;
 /// Smaller risks are not added up, or somebody standing alone would in time seem to have switched.
 const NO_RISK: f32 = 0.005;
 /// The sum of scores at which a track is more than a flicker.
-const CONFIRMING_SUPPORT: f32 = 0.75;
+const CONFIRMING_SUPPORT: f32 = 1.1;
 /// Two tracks can have changed places only if they came within this many heights of each other.
 const SWAP_REACH: f32 = 1.5;
 

@@ -4,6 +4,7 @@ use super::attributes::sigmoid;
 use super::graph::{Conv, Graph};
 use super::{Weights, resnet};
 use anyhow::Result;
+use candle_core::{Device, Tensor};
 use reidd_core::domain::Rect;
 use reidd_kernels::Window;
 
@@ -19,6 +20,36 @@ const NECK: usize = 96;
 const SCORE_PRIOR: f32 = -4.0;
 /// Lets a distance be a little negative: a small person may cover no cell's centre.
 const REACH_BACK: f32 = 0.5;
+
+/// Marks weights whose scores were trained by cross-entropy.
+const CROSS_ENTROPY: &str = "cross_entropy";
+
+/// What the weights hold beside their layers.
+pub fn constants() -> Result<Weights> {
+    Ok(Weights([(CROSS_ENTROPY.to_owned(), Tensor::new(1u32, &Device::Cpu)?)].into()))
+}
+
+/// Puts a detector's logits on the scale that the tracker's thresholds are for.
+#[derive(Clone, Copy)]
+pub struct ScoreScale {
+    gain: f32,
+    offset: f32,
+}
+
+impl ScoreScale {
+    /// Weights with no mark were trained by a focal loss, and give 0.35 and 0.58 where the others give 0.5 and 0.8.
+    pub fn of(weights: &Weights) -> Self {
+        if weights.0.contains_key(CROSS_ENTROPY) {
+            Self { gain: 1.0, offset: 0.0 }
+        } else {
+            Self { gain: 1.48, offset: 0.92 }
+        }
+    }
+
+    pub fn score(self, cell: Cell) -> f32 {
+        sigmoid(self.gain * cell.logit() + self.offset)
+    }
+}
 
 /// Each layer is as wide as it is in `weights`, or at full width if they lack it.
 pub fn graph(weights: &Weights) -> Result<Graph> {
@@ -72,5 +103,22 @@ impl Cell {
         let [left, top, right, bottom] = self.edge_gradients().map(|reach| reach - REACH_BACK * STRIDE as f32);
         let [x, y] = self.centre;
         Rect::from_edges([x - left, y - top, x + right, y + bottom])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scores_from_a_focal_loss_are_spread_to_the_usual_scale() {
+        let scores = |weights: &Weights| {
+            [0.35f32, 0.58].map(|score| {
+                let values = [(score / (1.0 - score)).ln() - SCORE_PRIOR, 0.0, 0.0, 0.0, 0.0];
+                (100.0 * ScoreScale::of(weights).score(Cell { centre: [0.0; 2], values })).round()
+            })
+        };
+        assert_eq!(scores(&Weights::default()), [50.0, 80.0]);
+        assert_eq!(scores(&constants().unwrap()), [35.0, 58.0]);
     }
 }

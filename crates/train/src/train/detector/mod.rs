@@ -109,6 +109,10 @@ impl Task for DetectorTask {
         detector::graph(weights)
     }
 
+    fn constants(&self) -> Result<Weights> {
+        detector::constants()
+    }
+
     fn extra_variables(&self) -> Vec<(&str, &Var)> {
         Vec::new()
     }
