@@ -9,9 +9,11 @@ use crate::nn::{Runtime, Weights};
 use anyhow::Result;
 use reidd_core::domain::{Detection, Rect};
 
-/// The network sees every picture at this height, unless that makes it wider than `MAX_WIDTH`.
-const HEIGHT: f32 = detector::FRAME[0] as f32;
-const MAX_WIDTH: f32 = 4.0 * HEIGHT;
+/// The network sees a picture at this share of its size, within these heights and this width. So pictures over 1080p
+/// keep more of their distant people.
+const USUAL_SCALE: f32 = 0.296;
+const HEIGHTS: [f32; 2] = [detector::FRAME[0] as f32, 540.0];
+const MAX_WIDTH: f32 = 1280.0;
 const MIN_SCORE: f32 = 0.05;
 
 pub struct Detector(Engine);
@@ -52,7 +54,7 @@ impl Detector {
     pub fn default_scale(&self, size: [usize; 2]) -> f32 {
         let [height, width] = size.map(|side| side as f32);
         match &self.0 {
-            Engine::Own(..) => (HEIGHT / height).min(MAX_WIDTH / width),
+            Engine::Own(..) => USUAL_SCALE.clamp(HEIGHTS[0] / height, HEIGHTS[1] / height).min(MAX_WIDTH / width),
             Engine::Outside(model) => model.fitting_scale([height, width]),
         }
     }

@@ -13,6 +13,8 @@ const MEMORY_CROPS: f32 = 200.0;
 /// stranger's at which a crop says nothing.
 const SPAN: f32 = 6.0;
 const NEUTRAL: f32 = 0.27;
+/// Crops within a track are alike for more than being of one person, so appearance never says more than this.
+const MAX_LOG_ODDS: f32 = 5.0;
 /// The weight of the newest crop in a track's template.
 const NEWEST_WEIGHT: f32 = 0.2;
 
@@ -82,6 +84,6 @@ impl AppearanceModel {
         let stranger = self.strangers.starting_from(1.0 - FIRST_STRANGER_DISTANCE * (1.0 - own));
         // Where everybody looks alike, the gap between the two is noise.
         let gap = (own - stranger).max((1.0 - own) / 2.0).max(1e-3);
-        SPAN * ((similarity - own) / gap + 1.0 - NEUTRAL)
+        (SPAN * ((similarity - own) / gap + 1.0 - NEUTRAL)).clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS)
     }
 }

@@ -41,7 +41,7 @@ fn a_detector_takes_its_widths_from_its_weights_if_they_fit_together() {
         weights.0.insert(layer.to_owned(), weights.0[layer].narrow(1, 0, 16).unwrap());
         detector::graph(&weights).map(|narrow| graph.cost([8, 8]) - narrow.cost([8, 8]))
     };
-    assert_eq!(narrowed("neck.8.1").unwrap(), 48 * (9 * 64 + 5));
+    assert_eq!(narrowed("neck.8.1").unwrap(), 80 * (9 * 96 + 5));
     assert!(narrowed("layer3.1.conv2").unwrap_err().to_string().contains("does not fit"));
 }
 
