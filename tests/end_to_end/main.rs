@@ -16,6 +16,7 @@ mod images;
 mod live;
 mod onnx;
 mod openvino;
+mod packaging;
 #[path = "../peers/mod.rs"]
 mod peers;
 mod posters;
