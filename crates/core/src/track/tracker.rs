@@ -12,8 +12,8 @@ use crate::domain::{Appearance, CameraId, Detection, Place, Presence, Rect, Sigh
 /// Weak detections may continue a track whose path they fit well, but start none.
 const WEAK_SCORE: f32 = 0.2;
 const STARTING_SCORE: f32 = 0.5;
-/// A shorter box is as likely to be a foot or a sign.
-const MIN_PIXELS: f32 = 22.0;
+/// In pixels. A shorter box is as likely to be a foot or a sign.
+const SHORTEST_BOX: f32 = 22.0;
 /// The score of a box as exact as the motion model expects.
 const USUAL_SCORE: f32 = 0.8;
 /// Terms of a pair's log odds, beside its fit to the path: a constant, the weight of the log of the score, the costs
@@ -114,7 +114,7 @@ impl Tracker {
         for tracklet in &mut self.tracklets {
             tracklet.motion.predict(seconds);
         }
-        let is_usable = |found: &Detection| found.score >= WEAK_SCORE && found.rect.h * frame[0] as f32 >= MIN_PIXELS;
+        let is_usable = |found: &Detection| found.score >= WEAK_SCORE && found.rect.h * frame[0] as f32 >= SHORTEST_BOX;
         let found: Vec<_> = detections.iter().copied().filter(is_usable).collect();
 
         // Motion alone chooses the crops to embed. Where it leaves a match in doubt, their appearance then decides.
