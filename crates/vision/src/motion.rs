@@ -177,7 +177,6 @@ fn take_component(changed: &mut [bool], [rows, columns]: [usize; 2], start: usiz
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::BytePlane;
     use proptest::prelude::*;
     use reidd_testing::seeded;
 
@@ -188,7 +187,7 @@ mod tests {
             Mask(vec![[[0, 1], [2, 1], [2, 3], [0, 3]].map(|corner| corner.map(|edge| thing.edges()[edge])).to_vec()]);
         let bytes: Vec<_> =
             inside.raster(UNIT, SIZE).into_iter().flat_map(|inside| [if inside { 200 } else { 90 }; 3]).collect();
-        motion.observe(Picture::Rgb(BytePlane { bytes: &bytes, size: SIZE, stride: SIZE[1] }), mask);
+        motion.observe(Picture::rgb(&bytes, SIZE), mask);
     }
 
     fn after_an_empty_picture(mask: &Mask) -> MotionDetector {

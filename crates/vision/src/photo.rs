@@ -1,6 +1,6 @@
 //! Image files.
 
-use super::picture::{BytePlane, Picture};
+use super::picture::Picture;
 use anyhow::{Context, Result, bail, ensure};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
 use std::fs::File;
@@ -51,7 +51,7 @@ impl Photo {
     pub fn picture(&self) -> Picture<'_> {
         let height = self.0.height() as usize;
         let width = self.0.width() as usize;
-        Picture::Rgb(BytePlane { bytes: &self.0, size: [height, width], stride: width })
+        Picture::rgb(&self.0, [height, width])
     }
 }
 

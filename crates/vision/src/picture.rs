@@ -102,7 +102,12 @@ impl YuvMatrix {
     }
 }
 
-impl Picture<'_> {
+impl<'a> Picture<'a> {
+    /// From rows that have no padding.
+    pub fn rgb(bytes: &'a [u8], size: [usize; 2]) -> Self {
+        Self::Rgb(BytePlane { bytes, size, stride: size[1] })
+    }
+
     /// `[height, width]`
     pub fn size(self) -> [usize; 2] {
         let (Self::Rgb(plane) | Self::Yuv(plane, ..)) = self;

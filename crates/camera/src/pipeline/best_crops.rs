@@ -4,7 +4,7 @@
 use anyhow::Result;
 use reidd_core::domain::{Appearance, Descriptor, Detection, Sighting, TrackKey, UNIT};
 use reidd_core::track::MaxPool;
-use reidd_vision::{BytePlane, Embedder, Picture, crop_around};
+use reidd_vision::{Embedder, Picture, crop_around};
 use std::collections::HashMap;
 
 /// A track's crops of one grade, at most.
@@ -70,8 +70,7 @@ impl BestCrops {
             let Some(by_tracker) = sighting.appearance.take() else { continue };
             let Some(track) = self.0.get_mut(&sighting.key) else { continue };
             if let Some(Candidate { pixels, appearance, .. }) = track.candidate.take() {
-                let size = large.crop();
-                let crop = Picture::Rgb(BytePlane { bytes: &pixels, size, stride: size[1] });
+                let crop = Picture::rgb(&pixels, large.crop());
                 for seen in large.describe([(crop, crop.bounds())])? {
                     track.pool.add(&Appearance { grey: appearance.grey, partial: appearance.partial, ..seen });
                 }
@@ -110,10 +109,6 @@ mod tests {
         sighting: Sighting,
     }
 
-    fn picture(bytes: &[u8]) -> Picture<'_> {
-        Picture::Rgb(BytePlane { bytes, size: SIZE, stride: SIZE[1] })
-    }
-
     impl Walk {
         fn new() -> Self {
             let large = Embedder::new(&Embedder::built_in_weights().unwrap(), &Runtime::Int8).unwrap();
@@ -126,7 +121,7 @@ mod tests {
             let found = Detection { rect: Rect::new(0.4, 0.1, 0.3, 0.8), score };
             let appearance = Appearance { partial, ..Appearance::new(look(view, 0), 1) };
             let bytes = colour.repeat(SIZE[0] * SIZE[1]);
-            self.best.offer(self.sighting.key, found, &appearance, picture(&bytes), &self.large);
+            self.best.offer(self.sighting.key, found, &appearance, Picture::rgb(&bytes, SIZE), &self.large);
         }
 
         fn report(&mut self) -> Option<Appearance> {
@@ -137,7 +132,7 @@ mod tests {
 
         fn reports_only(&mut self, colour: [u8; 3]) -> bool {
             let bytes = colour.repeat(SIZE[0] * SIZE[1]);
-            let expected = self.large.embed([(picture(&bytes), Rect::of_size(SIZE))]).unwrap().remove(0);
+            let expected = self.large.embed([(Picture::rgb(&bytes, SIZE), Rect::of_size(SIZE))]).unwrap().remove(0);
             self.report().unwrap().descriptor.similarity(&expected) > 0.9999
         }
     }

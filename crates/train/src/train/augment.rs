@@ -7,15 +7,11 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use reidd_core::domain::Rect;
 use reidd_kernels::grid;
-use reidd_vision::{BytePlane, Picture};
+use reidd_vision::Picture;
 
 /// A factor between `1 / most` and `most`.
 pub fn factor(rng: &mut StdRng, most: f32) -> f32 {
     most.powf(rng.random_range(-1.0..1.0))
-}
-
-pub fn picture(bytes: &[u8], size: [usize; 2]) -> Picture<'_> {
-    Picture::Rgb(BytePlane { bytes, size, stride: size[1] })
 }
 
 pub fn mirror(image: &mut [u8], width: usize) {
@@ -52,7 +48,7 @@ impl Lighting {
 
 /// As if seen with only `share` of the pixels along each side.
 pub fn coarsen(image: &[u8], size: [usize; 2], share: f32) -> Vec<u8> {
-    let resize = |bytes: &[u8], from, to| picture(bytes, from).sample(Rect::of_size(from), to);
+    let resize = |bytes: &[u8], from, to| Picture::rgb(bytes, from).sample(Rect::of_size(from), to);
     let small = size.map(|side| (side as f32 * share) as usize);
     resize(&resize(image, size, small), small, size)
 }

@@ -1,6 +1,6 @@
 //! A drawing of four people, on which outside models are tried. Drawn, it shows nobody real and needs no licence.
 
-use crate::{BytePlane, Picture};
+use crate::Picture;
 use reidd_core::domain::Rect;
 use reidd_kernels::grid;
 
@@ -102,7 +102,7 @@ impl TestCard {
     }
 
     pub fn picture(&self) -> Picture<'_> {
-        Picture::Rgb(BytePlane { bytes: &self.pixels, size: SIZE, stride: SIZE[1] })
+        Picture::rgb(&self.pixels, SIZE)
     }
 }
 

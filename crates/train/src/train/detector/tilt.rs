@@ -96,7 +96,6 @@ fn interpolate(pixels: &[[u8; 3]], width: usize, [x, y]: [f32; 2]) -> [u8; 3] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::train::augment::picture;
     use rand::SeedableRng;
 
     #[test]
@@ -111,7 +110,7 @@ mod tests {
         let size = [128, 96];
         for seed in 0..40 {
             let tilt = Tilt::draw(size, &mut StdRng::seed_from_u64(seed));
-            let view = tilt.show(picture(&photo, [240, 320]), region, size);
+            let view = tilt.show(Picture::rgb(&photo, [240, 320]), region, size);
             let lit = grid(size).zip(view.chunks(3)).filter(|(_, pixel)| pixel[0] > 128);
             let corners = lit.flat_map(|((y, x), _)| [[x, y], [x + 1, y + 1]]);
             let shown = Rect::bounding(corners.map(|corner| corner.map(|at| at as f32)));

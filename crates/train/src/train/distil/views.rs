@@ -3,14 +3,14 @@
 use super::clothes::{self, Garment};
 use crate::data::vectors::fingerprint_of_files;
 use crate::data::{CachedPhoto, people};
-use crate::train::augment::{self, Lighting, factor, picture};
+use crate::train::augment::{self, Lighting, factor};
 use anyhow::{Context, Result, ensure};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use reidd_core::domain::{Descriptor, Rect, UNIT};
-use reidd_vision::Embedder;
 use reidd_vision::nn::fingerprint;
+use reidd_vision::{Embedder, Picture};
 use std::path::PathBuf;
 
 /// `[height, width]` of every view, whatever the teacher and the student take.
@@ -123,7 +123,7 @@ impl Framing {
 
 impl View {
     pub fn embedded_by(&self, embedder: &Embedder) -> Result<Descriptor> {
-        let whole = (picture(&self.0, SIZE), Rect::of_size(SIZE));
+        let whole = (Picture::rgb(&self.0, SIZE), Rect::of_size(SIZE));
         embedder.embed([whole])?.pop().context("the embedder gave no vector")
     }
 
@@ -137,7 +137,7 @@ impl View {
         } else {
             size
         };
-        let mut image = picture(&self.0, SIZE).sample(region.mapped(UNIT, Rect::of_size(SIZE)), seen);
+        let mut image = Picture::rgb(&self.0, SIZE).sample(region.mapped(UNIT, Rect::of_size(SIZE)), seen);
         if rng.random_bool(0.5) {
             augment::mirror(&mut image, seen[1]);
         }
@@ -152,6 +152,6 @@ impl View {
         if rng.random_bool(0.6) {
             image = augment::compress(&image, seen, rng.random_range(35..90))?;
         }
-        Ok(picture(&image, seen).sample(Rect::of_size(seen), size))
+        Ok(Picture::rgb(&image, seen).sample(Rect::of_size(seen), size))
     }
 }
